@@ -1,0 +1,1 @@
+"""Students, teachers and experts. None of them knows a task."""

@@ -1,0 +1,43 @@
+"""An expert whose action values are sums over tiles. A planned table is the case of one tiling."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...protocol.batch import Arrays, World
+from ...protocol.compiled import Array, kernel
+from ..tiles import Tiles, lay_tiles
+
+
+class TiledExpert(NamedTuple):
+    tiles: Tiles
+    offsets: Array
+    weights: Array  # [tile, action]
+    active: Array
+
+    @kernel
+    def appraise(self, questions: Array, values: Array) -> None:
+        for i, asked in enumerate(questions):
+            if asked.open:
+                self.tiles.locate(asked.state, self.offsets, self.active)
+                for action in range(values.shape[1]):
+                    total = 0.0
+                    for tile in self.active:
+                        total += self.weights[tile, action]
+                    values[i, action] = total
+
+
+def open_tiled(file: Arrays, world: World) -> TiledExpert:
+    offsets, weights = file["offsets"], file["weights"]
+    tilings = offsets.shape[1]
+    tiles = lay_tiles(world.low, world.high, file["segments"].tolist(), tilings, len(weights))
+    return TiledExpert(tiles, offsets, weights, np.zeros(tilings, np.uint32))
+
+
+def from_table(action_values: Array, dimensions: int, segments: int) -> Arrays:
+    """The file of an expert that reads the nearest point of a grid."""
+    return {
+        "segments": np.full(dimensions, segments),
+        "offsets": np.full((dimensions, 1), 0.5),
+        "weights": action_values,
+    }

@@ -1,0 +1,15 @@
+"""Somebody else's program in the teacher's place."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, field
+
+from .base import TeacherSettings
+
+
+class External(TeacherSettings, frozen=True, kw_only=True):
+    command: Annotated[list[str], Meta(min_length=1)]
+    options: dict[str, Any] = field(default_factory=dict)  # passed to the program unread
+
+    def program(self) -> tuple[str, ...]:
+        return tuple(self.command)

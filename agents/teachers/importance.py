@@ -1,0 +1,27 @@
+"""Importance advising (Torrey and Taylor 2013): advise where the choice matters enough."""
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, Self
+
+from ...protocol.batch import World
+from ...protocol.compiled import Array, Record, kernel
+from ..td import importance
+from .base import Seat, TeacherSettings, Threshold, column
+
+
+class WhenImportant(NamedTuple):
+    thresholds: Array
+
+    @kernel
+    def advises(self, place: int, asked: Record, values: Array, stream: Array) -> bool:
+        return bool(importance(values) > self.thresholds[place])
+
+
+class Importance(TeacherSettings, frozen=True, kw_only=True):
+    tuned: ClassVar[str] = "threshold"
+
+    threshold: Threshold = "auto"
+
+    @classmethod
+    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> WhenImportant:
+        return WhenImportant(column(seats, "threshold"))

@@ -1,0 +1,54 @@
+"""Tile coding: several offset grids over the state, with one active tile in each (Eq. 10)."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..protocol.chance import scramble
+from ..protocol.compiled import Array, kernel, layout
+
+_AXIS = layout(("low", "f8"), ("scale", "f8"), ("segments", "f8"), ("stride", "u4"))
+_HASHING_STRIDE = 0x9E3779B1
+
+
+class Tiles(NamedTuple):
+    axes: Array
+    size: int  # tiles in all the grids together
+    hashed: bool
+
+    @kernel
+    def locate(self, state: Array, offsets: Array, active: Array) -> None:
+        """Write the active tile of each grid. A state out of bounds counts as on the edge."""
+        for grid in range(len(active)):
+            active[grid] = grid
+        for dimension in range(len(state)):
+            axis = self.axes[dimension]
+            place = min(max((state[dimension] - axis.low) * axis.scale, 0.0), axis.segments)
+            stride = axis.stride
+            for grid in range(len(active)):
+                cell = np.int32(place + offsets[dimension, grid])
+                active[grid] = active[grid] * stride + np.uint32(cell)
+        if self.hashed:
+            for grid in range(len(active)):
+                active[grid] = scramble(np.uint64(active[grid])) % np.uint64(self.size)
+
+
+def lay_tiles(
+    low: ArrayLike, high: ArrayLike, segments: Sequence[int], tilings: int, most: int
+) -> Tiles:
+    """Grids over a box. Where they would have more than `most` tiles, they are hashed into that."""
+    size = tilings * math.prod(count + 1 for count in segments)
+    span = np.subtract(high, low)
+    axes = np.zeros(len(segments), _AXIS)
+    axes["low"], axes["segments"] = low, segments
+    axes["scale"] = np.divide(segments, span, out=np.zeros(len(axes)), where=span > 0)
+    axes["stride"] = _HASHING_STRIDE if size > most else np.add(segments, 1)
+    return Tiles(axes, min(size, most), size > most)
+
+
+def random_offsets(seed: int, dimensions: int, tilings: int) -> Array:
+    """Shares of a tile, short enough of 1 that rounding cannot push a state off the grid."""
+    return np.random.default_rng(seed).uniform(0, 1 - 1e-9, (dimensions, tilings))

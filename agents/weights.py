@@ -1,0 +1,93 @@
+"""Linear action values with eligibility traces, at the cost of the active tiles alone.
+
+Eq. 12 adds `step * trace` to every weight on every tick. Here a weight is `base + trace * credit`
+instead, with one credit for the whole lane, so that update is one addition to the credit. Traces
+are stored divided by a `scale` that decays in their place. When the scale grows small, `settle`
+folds the credit into the bases and forgets the traces that have faded.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..protocol.compiled import Array, kernel, layout
+
+SMALLEST_SCALE = 1e-6
+FADED = 1e-7
+
+
+class Weights(NamedTuple):
+    cells: Array  # [lane, tile]: a base and a trace for each action
+    traced: Array  # [lane]: the first `count` entries are tile * actions + action
+    books: Array  # [lane]: credit, scale, count
+
+    @kernel
+    def weight(self, lane: int, tile: int, action: int) -> float:
+        cell = self.cells[lane, tile]
+        return float(cell.base[action] + cell.trace[action] * self.books[lane].credit)
+
+    @kernel
+    def value(self, lane: int, active: Array, action: int) -> float:
+        total = 0.0
+        for tile in active:
+            total += self.weight(lane, tile, action)
+        return total
+
+    @kernel
+    def shift(self, lane: int, tile: int, action: int, amount: float) -> None:
+        """Add to one weight, whatever its trace."""
+        self.cells[lane, tile].base[action] += amount
+
+    @kernel
+    def reinforce(self, lane: int, step: float) -> None:
+        """Add `step` times its trace to every weight."""
+        self.books[lane].credit += step * self.books[lane].scale
+
+    @kernel
+    def decay(self, lane: int, factor: float) -> None:
+        """Multiply every trace by `factor`."""
+        self.books[lane].scale *= factor
+        if self.books[lane].scale < SMALLEST_SCALE:
+            self.settle(lane)
+
+    @kernel
+    def mark(self, lane: int, active: Array, action: int, replacing: bool) -> None:
+        """Add 1 to the trace of each active tile (Eq. 11), or set it to 1 if `replacing`."""
+        book = self.books[lane]
+        one, credit, count = 1.0 / book.scale, book.credit, book.count
+        for tile in active:
+            cell = self.cells[lane, tile]
+            trace = cell.trace[action]
+            self.traced[lane, count] = tile * len(cell.trace) + action
+            count += trace == 0.0
+            rise = one - trace if replacing else one
+            cell.trace[action] = trace + rise
+            cell.base[action] -= rise * credit
+        book.count = count
+
+    @kernel
+    def settle(self, lane: int) -> None:
+        book = self.books[lane]
+        credit, scale, kept = book.credit, book.scale, 0
+        actions = np.uint32(len(self.cells[lane, 0].trace))
+        for i in range(book.count):
+            entry = self.traced[lane, i]
+            cell, action = self.cells[lane, entry // actions], entry % actions
+            cell.base[action] += cell.trace[action] * credit
+            trace = cell.trace[action] * scale
+            cell.trace[action] = trace if trace > FADED else 0.0
+            self.traced[lane, kept] = entry
+            kept += trace > FADED
+        book.credit, book.scale, book.count = 0.0, 1.0, kept
+
+
+def zero_weights(lanes: int, tiles: int, actions: int) -> Weights:
+    cell = layout(("base", "f8", (actions,)), ("trace", "f8", (actions,)))
+    books = np.zeros(lanes, layout(("credit", "f8"), ("scale", "f8"), ("count", "i8")))
+    books["scale"] = 1.0
+    traced = np.zeros((lanes, tiles * actions + 1), np.uint32)
+    return Weights(np.zeros((lanes, tiles), cell), traced, books)
+
+
+def bytes_per_lane(tiles: int, actions: int) -> int:
+    return tiles * actions * 20

@@ -1,0 +1,1 @@
+"""The environment role: tasks, planning on their models, and the host of the referee."""

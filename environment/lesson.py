@@ -1,0 +1,57 @@
+"""Plays one batch from start to end, over any transport."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..protocol import books
+from ..protocol.batch import Batch, Brief
+from ..protocol.errors import Fault
+from ..protocol.messages import VERSION, Begin, Done, Progress
+from ..protocol.referee import Foul
+from ..protocol.roles import SeatStudent, SeatTeacher
+from ..protocol.tick import blank_replies, fused_ticks, tick
+from .tasks import TASKS
+
+REPORT_EVERY = 0.25  # seconds
+
+
+def play(
+    batch: Batch, seat_student: SeatStudent, seat_teachers: Sequence[SeatTeacher], fused: bool
+) -> Iterator[Progress | Done]:
+    """Report sessions as they finish. Those that finished before a fault are reported too."""
+    settings = TASKS.load(batch.task)
+    world = settings.world()
+
+    def begin(brief: Brief) -> Begin:
+        return Begin(0, VERSION, world, batch.episodes, batch.look_ahead, brief)
+
+    task = settings.build(batch.seeds, batch.look_ahead)
+    student = seat_student(begin(batch.student))
+    teachers = [seat(begin(b)) for seat, b in zip(seat_teachers, batch.teachers, strict=True)]
+    referee = books.appoint_referee(batch, world, [teacher.join for teacher in teachers])
+    lanes = len(batch.seeds)
+    reported = np.zeros(lanes, bool)
+
+    def progress() -> Progress:
+        fresh = books.finished_lanes(referee) & ~reported
+        reported[fresh] = True
+        return Progress(0, int(referee.desk[0].episodes_played), books.records_of(referee, fresh))
+
+    advance = fused_ticks if fused else tick
+    roles = task, student.role, tuple(teacher.role for teacher in teachers)
+    replies = blank_replies(lanes)
+    try:
+        while lanes:
+            due = time.monotonic() + REPORT_EVERY
+            while lanes and time.monotonic() < due:
+                lanes = advance(referee, *roles, replies, lanes)
+            yield progress()
+    except Foul as foul:
+        yield progress()
+        raise Fault(books.explain(foul, referee, batch)) from None
+    except Fault:
+        yield progress()
+        raise
+    yield Done(0, books.message_counts(referee), student.keep(), [t.keep() for t in teachers])

@@ -1,0 +1,65 @@
+"""Plays a compiled model of a task in many lanes."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..protocol.batch import World
+from ..protocol.chance import STREAM, derive_seed
+from ..protocol.compiled import Array, copy, kernel, layout
+from ..protocol.roles import Task
+
+
+class Model(Protocol):
+    """Deterministic dynamics, as kernels."""
+
+    def start(self, state: Array, stream: Array, episode: int) -> None:
+        """Write a start state."""
+
+    def move(self, state: Array, action: int, episode: int) -> tuple[float, bool, bool]:
+        """Move `state` in place. Returns the reward, whether that ends it, and whether well."""
+
+
+class Simulation(NamedTuple):
+    model: Model
+    lanes: Array
+
+    @kernel
+    def advance(self, observations: Array, actions: Array) -> None:
+        for seen in observations:
+            lane = self.lanes[seen.lane]
+            if seen.step == 0:
+                stream = lane.evaluation_stream if seen.evaluating else lane.stream
+                self.model.start(lane.state, stream, seen.episode)
+                seen.reward, seen.terminated, seen.success = 0.0, False, False
+            else:
+                outcome = self.model.move(lane.state, actions[seen.lane], seen.episode)
+                seen.reward, seen.terminated, seen.success = outcome
+            seen.truncated = False
+            copy(lane.state, seen.state)
+
+
+class LookingAhead(NamedTuple):
+    """A simulation that also shows where each action would lead, with no side effect."""
+
+    simulation: Simulation
+
+    @kernel
+    def advance(self, observations: Array, actions: Array) -> None:
+        self.simulation.advance(observations, actions)
+        for seen in observations:
+            for action in range(len(seen.goals)):
+                successor = seen.successors[action]
+                copy(seen.state, successor)
+                seen.goals[action] = self.simulation.model.move(successor, action, seen.episode)[2]
+
+
+def simulate(model: Model, world: World, seeds: list[int], look_ahead: bool) -> Task:
+    lane = layout(
+        ("state", "f8", (world.dimensions,)), ("stream", *STREAM), ("evaluation_stream", *STREAM)
+    )
+    lanes = np.zeros(len(seeds), lane)
+    lanes["stream"][:, 0] = seeds
+    lanes["evaluation_stream"][:, 0] = [derive_seed(seed, "evaluation") for seed in seeds]
+    simulation = Simulation(model, lanes)
+    return LookingAhead(simulation) if look_ahead else simulation

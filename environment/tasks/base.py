@@ -1,0 +1,32 @@
+"""What a task provides."""
+
+from typing import Any
+
+from ...protocol.batch import World
+from ...protocol.roles import Task
+from ...protocol.settings import Settings
+from ..simulation import Model, simulate
+
+
+class TaskSettings(Settings, frozen=True, kw_only=True):
+    """A task gives a compiled `model`, or else overrides `build`."""
+
+    def world(self) -> World:
+        raise NotImplementedError
+
+    def state_names(self) -> list[str]:
+        return [f"state[{dimension}]" for dimension in range(self.world().dimensions)]
+
+    def model(self) -> Model | None:
+        """Dynamics that can be asked about any state, which planning and look-ahead need."""
+        return None
+
+    def build(self, seeds: list[int], look_ahead: bool) -> Task:
+        """The task in one lane for each seed."""
+        model = self.model()
+        assert model is not None
+        return simulate(model, self.world(), seeds, look_ahead)
+
+    def defaults(self) -> dict[str, dict[str, Any]]:
+        """Settings that suit this task, under keys such as "student.sarsa", and its "expert"."""
+        return {}

@@ -1,0 +1,62 @@
+"""Mountain Car (Zimmer, Viappiani and Weng 2014, section 5.1). Actions: back, coast, forward."""
+
+import math
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from ...protocol.batch import World
+from ...protocol.chance import uniform
+from ...protocol.compiled import Array, kernel
+from ...protocol.settings import Count
+from .base import TaskSettings
+
+LEFT_WALL, RIGHT_END, TOP_SPEED = -1.2, 0.6, 0.07
+ENGINE, GRAVITY = 0.001, 0.0025
+
+
+class Car(NamedTuple):
+    printed: bool
+    start_spread: float
+
+    @kernel
+    def start(self, state: Array, stream: Array, episode: int) -> None:
+        state[0] = -0.5 + self.start_spread * (2 * uniform(stream) - 1)
+        state[1] = 0.0
+
+    @kernel
+    def move(self, state: Array, action: int, episode: int) -> tuple[float, bool, bool]:
+        position, old_velocity = state[0], state[1]
+        velocity = old_velocity + (action - 1) * ENGINE - GRAVITY * math.cos(3 * position)
+        velocity = min(max(velocity, -TOP_SPEED), TOP_SPEED)
+        position = min(position + (old_velocity if self.printed else velocity), RIGHT_END)
+        if position <= LEFT_WALL:
+            position, velocity = LEFT_WALL, max(velocity, 0.0)
+        state[0], state[1] = position, velocity
+        arrived = position >= (RIGHT_END if self.printed else 0.5)
+        return (0.0 if arrived and self.printed else -1.0), arrived, arrived
+
+
+class MountainCar(TaskSettings, frozen=True, kw_only=True):
+    """The task as the authors' code has it."""
+
+    printed: ClassVar[bool] = False
+
+    start: Literal["fixed", "random"] = "fixed"  # random: at rest, from -0.6 to -0.4
+    step_cap: Count = 500
+
+    def world(self) -> World:
+        return World(3, [LEFT_WALL, -TOP_SPEED], [RIGHT_END, TOP_SPEED], False, self.step_cap)
+
+    def state_names(self) -> list[str]:
+        return ["Position", "Velocity"]
+
+    def model(self) -> Car:
+        return Car(self.printed, 0.1 if self.start == "random" else 0.0)
+
+    def defaults(self) -> dict[str, dict[str, Any]]:
+        return {"expert": {"kind": "optimal"}}
+
+
+class PrintedMountainCar(MountainCar, frozen=True, kw_only=True):
+    """The task as the paper prints it: Eq. 9, the goal at 0.6, and a free last step."""
+
+    printed: ClassVar[bool] = True

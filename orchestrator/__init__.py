@@ -1,0 +1,34 @@
+"""Runs experiments and reads their results.
+
+from tutelage.orchestrator import Experiment, run
+
+results = run(Experiment(sessions=30, budget=100, teacher=[{"kind": "early"}]))
+print(results.summary)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..protocol.errors import BadInput, Fault
+    from .experiment import Experiment
+    from .results.loading import Results, load
+    from .running import run
+
+__all__ = ["BadInput", "Experiment", "Fault", "Results", "load", "run"]
+
+_HOMES = {
+    "BadInput": "..protocol.errors",
+    "Fault": "..protocol.errors",
+    "Experiment": ".experiment",
+    "Results": ".results.loading",
+    "load": ".results.loading",
+    "run": ".running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line starts without numba and polars."""
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(_HOMES[name], __name__), name)

@@ -1,0 +1,183 @@
+"""Packs sessions into batches, so that conditions share lanes and processes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ..agents.students import STUDENTS
+from ..agents.students.base import StudentSettings
+from ..agents.teachers import TEACHERS
+from ..agents.teachers.base import TeacherSettings
+from ..environment.tasks import TASKS
+from ..environment.tasks.base import TaskSettings
+from ..protocol import rows
+from ..protocol.batch import Arrays, Batch, Brief, Lane, World
+from ..protocol.chance import derive_seed
+from ..protocol.errors import BadInput
+
+LANES = 1024  # messages then cost less than the steps that they carry
+FUSED_LANES = 16  # with no messages to share, few enough lanes to stay in cache
+BATCH_BYTES = 96 * 2**20
+SESSION_BYTES = 2 * 2**30
+
+
+class File(NamedTuple):
+    key: str  # equal keys mean equal content
+    arrays: Arrays
+
+
+class Tutor(NamedTuple):
+    """A teacher that is ready to teach: nothing left to tune, and its files at hand."""
+
+    settings: TeacherSettings
+    budget: int
+    files: dict[str, File]
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    student: StudentSettings
+    tutors: tuple[Tutor, ...]
+    class_size: int = 1
+
+    @property
+    def budget(self) -> int:
+        return sum(tutor.budget for tutor in self.tutors)
+
+    @property
+    def programs(self) -> tuple[tuple[str, ...], ...]:
+        """The command of the student and of each teacher; empty for those built in."""
+        return self.student.program(), *(tutor.settings.program() for tutor in self.tutors)
+
+
+class Slot(NamedTuple):
+    """A session to play. With a class, the first of its sessions."""
+
+    pairing: Pairing
+    session: int
+    tag: int = 0  # the caller's, to know the results by
+
+
+@dataclass(frozen=True)
+class Course:
+    """What a set of sessions has in common."""
+
+    task: TaskSettings
+    episodes: int
+    seed: int
+    purpose: str  # each purpose has seeds of its own, so nothing is tuned on reported sessions
+    evaluate_every: int = 0
+    evaluation_episodes: int = 1
+    keep_student: bool = False
+    keep_teacher: bool = False
+
+    @cached_property
+    def world(self) -> World:
+        return self.task.world()
+
+    def batch(self, slots: Sequence[Slot]) -> Batch:
+        lanes = lanes_of(slots)
+        pairings = {p: i for i, p in enumerate(dict.fromkeys(slot.pairing for slot in slots))}
+        first = slots[0].pairing
+
+        def seed(session: int, role: object) -> int:
+            return derive_seed(self.seed, self.purpose, session, role)
+
+        def teacher_brief(seat: int) -> Brief:
+            tutors = [pairing.tutors[seat] for pairing in pairings]
+            pairs = [tutor.settings.feedback == "pair" for tutor in tutors]
+            return Brief(
+                [
+                    Lane(
+                        n,
+                        seed(n, seat),
+                        pairings[p],
+                        p.tutors[seat].budget,
+                        False,
+                        pairs[pairings[p]],
+                    )
+                    for p, n, _ in lanes
+                ],
+                [
+                    TEACHERS.spec(t.settings, **{u: f.key for u, f in t.files.items()})
+                    for t in tutors
+                ],
+                {file.key: file.arrays for tutor in tutors for file in tutor.files.values()},
+                self.keep_teacher,
+            )
+
+        student = Brief(
+            [
+                Lane(n, seed(n, "student"), pairings[p], p.budget, p.student.asks())
+                for p, n, _ in lanes
+            ],
+            [STUDENTS.spec(pairing.student) for pairing in pairings],
+            keep=self.keep_student,
+        )
+        return Batch(
+            TASKS.spec(self.task),
+            self.episodes,
+            seeds=[seed(lane.session, "task") for lane in lanes],
+            pools=[i - lane.session % lane.pairing.class_size for i, lane in enumerate(lanes)],
+            student=student,
+            teachers=[teacher_brief(seat) for seat in range(len(first.tutors))],
+            evaluate_every=self.evaluate_every,
+            evaluation_episodes=self.evaluation_episodes,
+            look_ahead=first.student.looks_ahead(),
+        )
+
+    def bytes_per_lane(self, pairing: Pairing) -> int:
+        advice = min(pairing.budget, len(pairing.tutors) * self.episodes * self.world.step_cap)
+        evaluations = self.episodes // self.evaluate_every if self.evaluate_every else 0
+        size = (
+            pairing.student.bytes_per_lane(self.world, advice)
+            + advice * rows.ledger_entry(self.world.dimensions).itemsize
+            + (self.episodes + evaluations * self.evaluation_episodes) * rows.EPISODE.itemsize
+        )
+        if size * pairing.class_size > SESSION_BYTES:
+            raise BadInput(
+                f"one session of {pairing.student.name!r} would need {size >> 20:,} MiB: the limit "
+                f"is {SESSION_BYTES >> 20:,}. Lower the budget, episodes, tiles or class size"
+            )
+        return size
+
+
+def lanes_of(slots: Sequence[Slot]) -> list[Slot]:
+    """One slot for each lane: every member of each class."""
+    return [
+        Slot(pairing, first + member, tag)
+        for pairing, first, tag in slots
+        for member in range(pairing.class_size)
+    ]
+
+
+def pack(
+    course: Course, slots: Sequence[Slot], workers: int, lanes: int | None, fused: bool
+) -> Iterator[list[Slot]]:
+    """Split slots into batches of even size that keep every worker busy. Classes stay whole."""
+    by_pairing: dict[Pairing, list[Slot]] = defaultdict(list)
+    for slot in slots:
+        by_pairing[slot.pairing].append(slot)
+    groups: dict[Hashable, list[Pairing]] = defaultdict(list)
+    for pairing in by_pairing:
+        groups[_compatibility(pairing, fused)].append(pairing)
+
+    for pairings in groups.values():
+        members = [slot for pairing in pairings for slot in by_pairing[pairing]]
+        affordable = BATCH_BYTES // max(map(course.bytes_per_lane, pairings))
+        usual = FUSED_LANES if fused and not any(pairings[0].programs) else LANES
+        most = max((lanes or min(usual, affordable)) // pairings[0].class_size, 1)
+        share = math.ceil(workers * len(members) / len(slots))
+        count = min(math.ceil(len(members) / most / share) * share, len(members))
+        # Dealt like cards, so that each batch has its share of the long conditions.
+        yield from (members[first::count] for first in range(count))
+
+
+def _compatibility(pairing: Pairing, fused: bool) -> Hashable:
+    """A compiled loop holds one kind of teacher; a teacher's process holds any number."""
+    rules = [(t.settings.shape(), t.files["expert"].key) for t in pairing.tutors] if fused else []
+    student = pairing.student
+    return student.shape(), student.looks_ahead(), pairing.programs, pairing.class_size, *rules

@@ -1,0 +1,1 @@
+"""Where batches are played: engines spread jobs over workers, and each worker has a classroom."""

@@ -1,0 +1,189 @@
+"""An experiment: its keys, checked and with every default filled in, and its conditions."""
+
+import copy
+import itertools
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
+
+import msgspec
+from msgspec import Meta, field
+from msgspec.structs import replace
+
+from ..agents.students import STUDENTS
+from ..agents.students.base import StudentSettings
+from ..agents.teachers import TEACHERS
+from ..agents.teachers.base import TeacherSettings
+from ..environment.tasks import TASKS
+from ..protocol.batch import Spec
+from ..protocol.errors import BadInput
+from ..protocol.settings import Registry, Settings, check
+from .experiment_file import assign, read_keys
+from .preparation.expert_kinds import EXPERTS, ExpertSettings
+
+MAX_CONDITIONS = 2_000
+MAX_EPISODES = 200_000_000  # over all sessions and conditions
+
+Table = dict[str, Any]
+Budget = Annotated[int, Meta(ge=0, le=10**9)]
+Kind = TypeVar("Kind", bound=Settings)
+Agent = TypeVar("Agent", StudentSettings, TeacherSettings)
+
+DEFAULT_AGENTS: dict[str, list[Table]] = {
+    "student": [{"kind": "sarsa"}],
+    "teacher": [{"kind": "none"}, {"kind": "early"}, {"kind": "mistake-correcting"}],
+}
+
+
+class Keys(Settings, frozen=True, kw_only=True):
+    task: str | Table = "mountain-car"
+    episodes: Annotated[int, Meta(ge=1, le=10**6)] = 100
+    sessions: Annotated[int, Meta(ge=1, le=10**7)] = 100  # for each condition
+    seed: Annotated[int, Meta(ge=0)] = 0
+    budget: Budget | Annotated[list[Budget], Meta(min_length=1)] = 100
+    evaluate_every: Annotated[int, Meta(ge=0, le=10**6)] = 0
+    evaluation_episodes: Annotated[int, Meta(ge=1, le=1000)] = 1
+    tuning_sessions: Annotated[int, Meta(ge=1, le=10**5)] = 32  # for each value tried
+    deadline: Annotated[float, Meta(ge=0.01, le=86_400)] = 60.0  # seconds for one reply
+    expert: str | Table = field(default_factory=dict)
+    student: Table | Annotated[list[Table], Meta(min_length=1)] = field(default_factory=dict)
+    teacher: Table | Annotated[list[Table], Meta(min_length=1)] = field(default_factory=dict)
+
+
+class Condition(NamedTuple):
+    student: StudentSettings
+    teacher: TeacherSettings
+    budget: int
+    swept: dict[str, float]  # the values that lists in the file took, as "student_alpha"
+
+    @property
+    def label(self) -> str:
+        return f"{self.student.name} with {self.teacher.name} at budget {self.budget}"
+
+
+class Experiment:
+    """Takes the keys of an experiment file. Relative paths in them start from `folder`."""
+
+    def __init__(self, folder: str | PathLike[str] = ".", /, **keys: Any) -> None:
+        self.folder = Path(folder).resolve()
+        self.keys = check(copy.deepcopy(DEFAULT_AGENTS | keys), Keys)
+        self.task = self._settings(TASKS, self.keys.task, "task", {})
+        self.world = self.task.world()
+        self._defaults = self.task.defaults()
+        self.expert = self.expert_of(self.keys.expert, "expert")
+        self.budgets = list(dict.fromkeys(_listed(self.keys.budget)))
+        self._students = self._agents(STUDENTS, self.keys.student, "student")
+        self._teachers = self._agents(TEACHERS, self.keys.teacher, "teacher")
+        self._check_size()
+        self.conditions = [
+            Condition(student, teacher, budget, student_swept | teacher_swept)
+            for student, student_swept in self._students
+            for teacher, teacher_swept in self._teachers
+            for budget in self.budgets
+        ]
+        for condition in self.conditions:
+            self._check_condition(condition)
+
+    @classmethod
+    def from_file(cls, path: str | PathLike[str], assignments: Iterable[str] = ()) -> Self:
+        """Read a TOML file. Each of `assignments` is a `KEY=VALUE`, as for `--set`."""
+        keys = copy.deepcopy(DEFAULT_AGENTS) | read_keys(Path(path))
+        for assignment in assignments:
+            assign(keys, assignment)
+        return cls(Path(path).parent, **keys)
+
+    def filled(self) -> Table:
+        """The keys with every default filled in. They make the same experiment again."""
+        keys: Table = msgspec.to_builtins(self.keys) | {
+            "task": _table(TASKS.spec(self.task)),
+            "budget": self.budgets,
+            "expert": _table(EXPERTS.spec(self.expert)),
+            "student": [_table(STUDENTS.spec(student)) for student, _ in self._students],
+            "teacher": [_table(TEACHERS.spec(teacher)) for teacher, _ in self._teachers],
+        }
+        plain: Table = json.loads(json.dumps(keys))
+        return plain
+
+    def expert_of(self, table: str | Table | None, where: str) -> ExpertSettings:
+        if table is None:
+            return self.expert
+        table = {"kind": table} if isinstance(table, str) else table
+        table = self._defaults["expert"] | table if "kind" not in table else table
+        return self._settings(EXPERTS, table, where, self._defaults)
+
+    def _settings(
+        self, kinds: Registry[Kind], table: str | Table, where: str, defaults: dict[str, Table]
+    ) -> Kind:
+        table = {"kind": table} if isinstance(table, str) else dict(table)
+        kind = table.pop("kind", None)
+        if not isinstance(kind, str):
+            raise BadInput(f"{where} needs a kind: one of {', '.join(kinds.kinds)}")
+        family, colon, name = kind.partition(":")  # as in "gym:Acrobot-v1"
+        family = family.strip().lower()
+        suited = defaults.get(f"{kinds.role}.{family}", {}) | (
+            {"id": name.strip()} if colon else {}
+        )
+        return kinds.load(Spec(family, suited | table), where).located(self.folder)
+
+    def _agents(
+        self, kinds: Registry[Agent], tables: Table | list[Table], role: str
+    ) -> list[tuple[Agent, dict[str, float]]]:
+        agents = []
+        for number, table in enumerate(_listed(tables)):
+            where = f"{role}.{number}"
+            for swept in _sweep(kinds, table, where):
+                agent = self._settings(kinds, table | swept, where, self._defaults)
+                name = agent.name or agent.default_name(kinds.spec(agent).kind)
+                name += "".join(f" {key}={value:g}" for key, value in swept.items())
+                columns = {f"{role}_{key}": float(value) for key, value in swept.items()}
+                agents.append((replace(agent, name=name), columns))
+        name, count = Counter(agent.name for agent, _ in agents).most_common(1)[0]
+        if count > 1:
+            raise BadInput(f"{count} {role}s are called {name!r}: give each a `name` of its own")
+        return agents
+
+    def _check_size(self) -> None:
+        conditions = len(self._students) * len(self._teachers) * len(self.budgets)
+        if conditions > MAX_CONDITIONS:
+            raise BadInput(f"{conditions:,} conditions: the limit is {MAX_CONDITIONS:,}")
+        episodes = conditions * self.keys.sessions * self.keys.episodes
+        if episodes > MAX_EPISODES:
+            raise BadInput(
+                f"conditions × sessions × episodes is {episodes:,}: the limit is {MAX_EPISODES:,}"
+            )
+        if self.keys.evaluate_every > self.keys.episodes:
+            raise BadInput("evaluate_every is more than episodes, so nothing would be evaluated")
+
+    def _check_condition(self, condition: Condition) -> None:
+        student, teacher = condition.student, condition.teacher
+        self.expert_of(teacher.expert, f"teacher {teacher.name!r}: expert")
+        if self.keys.sessions % teacher.class_size:
+            raise BadInput(f"sessions must be a multiple of the class_size of {teacher.name!r}")
+        if student.looks_ahead() and self.task.model() is None:
+            raise BadInput(f"student {student.name!r} needs look-ahead, which this task lacks")
+
+
+def _sweep(kinds: Registry[Any], table: Table, where: str) -> Iterator[dict[str, float]]:
+    """Every combination of the lists given for settings that take one number."""
+    kind = str(table.get("kind")).strip().lower()
+    numeric = kinds.find(kind).numeric_keys() if kind in kinds.kinds else set()
+    lists = {key: table[key] for key in table if key in numeric and isinstance(table[key], list)}
+    for key, values in lists.items():
+        if not values or not all(isinstance(value, int | float) for value in values):
+            raise BadInput(f"{where}.{key} = {values!r:.60}: a sweep is a list of numbers")
+    if math.prod(map(len, lists.values())) > MAX_CONDITIONS:
+        raise BadInput(f"{where} sweeps too many values: the limit is {MAX_CONDITIONS:,}")
+    for combination in itertools.product(*lists.values()):
+        yield dict(zip(lists, combination, strict=True))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _table(spec: Spec) -> Table:
+    return {"kind": spec.kind} | spec.settings

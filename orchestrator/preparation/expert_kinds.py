@@ -1,0 +1,35 @@
+"""The experts that an experiment can ask for."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from msgspec import Meta, field
+from msgspec.structs import replace
+
+from ...protocol.settings import Count, Registry, Settings
+
+
+class ExpertSettings(Settings, frozen=True, kw_only=True):
+    load: str | None = None  # an expert's file from an earlier run
+
+    def located(self, folder: Path) -> Self:
+        return replace(self, load=str(folder / self.load)) if self.load else self
+
+
+class Optimal(ExpertSettings, frozen=True, kw_only=True):
+    """By value iteration on the task's model."""
+
+    segments: Annotated[int, Meta(ge=2, le=2000)] = 200  # of each dimension of the state
+
+
+class Learned(ExpertSettings, frozen=True, kw_only=True):
+    """The best of several Sarsa(λ) learners, as in the paper."""
+
+    learners: Annotated[int, Meta(ge=1, le=10_000)] = 100
+    episodes: Count = 2000
+    student: dict[str, Any] = field(default_factory=dict)  # the learners' settings
+
+
+EXPERTS = Registry[ExpertSettings](
+    "expert", __package__, {"optimal": "expert_kinds:Optimal", "learned": "expert_kinds:Learned"}
+)

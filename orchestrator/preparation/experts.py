@@ -1,0 +1,111 @@
+"""Makes experts, and scores them before they teach."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...agents.experts.tiled import from_table
+from ...agents.students.tiled import Sarsa
+from ...agents.teachers.early import Early
+from ...agents.teachers.silent import Silent
+from ...environment.planning import plan
+from ...protocol.batch import Arrays
+from ...protocol.errors import BadInput
+from ...protocol.settings import check
+from ..batching import File, Pairing, Slot, Tutor
+from ..engines.classroom import Outcome
+from . import files
+from .expert_kinds import EXPERTS, ExpertSettings, Learned, Optimal
+from .workshop import Workshop, fingerprint
+
+MAX_GRID_POINTS = 2_000_000
+TRIALS = 20  # episodes on which learners are compared
+
+
+def obtain_expert(shop: Workshop, settings: ExpertSettings) -> File:
+    """The expert from the run's folder, where it is put the first time."""
+    task, spec = shop.experiment.task, EXPERTS.spec(settings)
+    path = shop.folder / "experts" / f"{spec.kind}-{fingerprint(spec)}.npz"
+    if path.name not in shop.experts:
+        if not path.exists():
+            stored = files.Stored(_make(shop, settings), {"kind": spec.kind})
+            stored.about |= _score(shop, stored.file)
+            files.save(path, "expert", task, stored)
+        shop.experts[path.name] = files.load(path, "expert", task)
+    return shop.experts[path.name].file
+
+
+def _make(shop: Workshop, settings: ExpertSettings) -> Arrays:
+    if settings.load:
+        return files.load(Path(settings.load), "expert", shop.experiment.task).arrays
+    if isinstance(settings, Optimal):
+        return _plan(shop, settings)
+    assert isinstance(settings, Learned)
+    return _learn(shop, settings)
+
+
+def no_expert(shop: Workshop) -> File:
+    """Stands in where nobody will advise, so that no expert has to be made."""
+    world = shop.experiment.world
+    return File("none", from_table(np.zeros((1, world.actions)), world.dimensions, 0))
+
+
+def _score(shop: Workshop, expert: File, episodes: int = 50) -> dict[str, float]:
+    """Its mean steps, reward and success when it leads every step."""
+    course = shop.course("expert score", episodes)
+    budget = episodes * course.world.step_cap
+    led = Pairing(learner(shop, {}), (Tutor(Early(), budget, {"expert": expert}),))
+    score: dict[str, float] = {}
+
+    def take(_: list[Slot], outcome: Outcome) -> None:
+        played = outcome.whole().episodes
+        score.update({key: float(played[key].mean()) for key in ("steps", "reward", "success")})
+
+    shop.engine.play(course, [Slot(led, 0)], take)
+    return score
+
+
+def _plan(shop: Workshop, settings: Optimal) -> Arrays:
+    world, model = shop.experiment.world, shop.experiment.task.model()
+    if model is None:
+        raise BadInput("an optimal expert needs a model, which this task lacks: use 'learned'")
+    if (settings.segments + 1) ** world.dimensions > MAX_GRID_POINTS:
+        raise BadInput(
+            f"expert.segments = {settings.segments} in {world.dimensions} dimensions: "
+            f"the limit is {MAX_GRID_POINTS:,} grid points"
+        )
+    shop.progress.begin("Planning the expert")
+    return from_table(plan(model, world, settings.segments), world.dimensions, settings.segments)
+
+
+def _learn(shop: Workshop, settings: Learned) -> Arrays:
+    shop.progress.begin("Learning the expert", settings.learners * settings.episodes)
+    course = shop.course(
+        "expert",
+        settings.episodes,
+        evaluate_every=settings.episodes,
+        evaluation_episodes=TRIALS,
+        keep_student=True,
+    )
+    alone = Pairing(
+        learner(shop, settings.student), (Tutor(Silent(), 0, {"expert": no_expert(shop)}),)
+    )
+    best: dict[tuple[float, int], Arrays] = {}
+
+    def take(lanes: list[Slot], outcome: Outcome) -> None:
+        scores = outcome.whole().evaluations["reward"].reshape(len(lanes), -1).mean(1)
+        assert outcome.done is not None
+        top = int(scores.argmax())
+        learned = {name: array[top].copy() for name, array in outcome.done.student.items()}
+        best[scores[top], -lanes[top].session] = learned
+        if len(best) > 1:
+            del best[min(best)]
+
+    shop.engine.play(course, [Slot(alone, n) for n in range(settings.learners)], take)
+    return best[max(best)]
+
+
+def learner(shop: Workshop, settings: dict[str, Any]) -> Sarsa:
+    suited = shop.experiment.task.defaults().get("student.sarsa", {})
+    return check(suited | settings, Sarsa, "expert.student")

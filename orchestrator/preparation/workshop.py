@@ -1,0 +1,51 @@
+"""What every kind of preparation works with."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...protocol.compiled import Array
+from ..batching import Course, Slot
+from ..engines.classroom import Outcome
+from ..engines.engine import Engine
+from ..experiment import Experiment
+from ..progress import Progress
+from .files import Stored
+
+
+@dataclass
+class Workshop:
+    experiment: Experiment
+    engine: Engine
+    folder: Path
+    progress: Progress
+    experts: dict[str, Stored] = field(default_factory=dict)  # those in use, by file name
+
+    def course(self, purpose: str, episodes: int | None = None, **rest: Any) -> Course:
+        keys = self.experiment.keys
+        return Course(self.experiment.task, episodes or keys.episodes, keys.seed, purpose, **rest)
+
+    def mean_rewards(self, course: Course, slots: Sequence[Slot]) -> Array:
+        """The mean reward of an episode, for each tag."""
+        rewards: list[dict[int, float]] = [{} for _ in range(max(s.tag for s in slots) + 1)]
+
+        def take(lanes: list[Slot], outcome: Outcome) -> None:
+            means = outcome.whole().episodes["reward"].reshape(len(lanes), -1).mean(1)
+            for lane, mean in zip(lanes, means, strict=True):
+                rewards[lane.tag][lane.session] = mean
+
+        self.engine.play(course, slots, take)
+        # Summed in session order, so that the order in which batches end changes nothing.
+        return np.array([np.mean([own[n] for n in sorted(own)]) for own in rewards])
+
+
+def fingerprint(*parts: object) -> str:
+    """A short name that differs when any of these settings does."""
+    text = json.dumps(msgspec.to_builtins(parts), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:10]

@@ -1,0 +1,40 @@
+"""The progress bar: one stage at a time, counted in episodes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+
+
+class Progress:
+    def __init__(self, display: bars.Progress) -> None:
+        self._display = display
+        self._task = display.add_task("Starting", total=None)
+
+    def begin(self, stage: str, episodes: int | None = None, done: int = 0) -> None:
+        previous, self._task = self._task, self._display.add_task(stage, True, episodes, done)
+        self._display.remove_task(previous)
+
+    def advance(self, episodes: int) -> None:
+        self._display.advance(self._task, episodes)
+
+    def say(self, text: str) -> None:
+        """Tell the user, even when no bar is shown."""
+        self._display.console.print(text, markup=False, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def show_progress(visible: bool) -> Iterator[Progress]:
+    console = Console(stderr=True)
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    hidden = not (visible and (console.is_terminal or console.is_jupyter))
+    with bars.Progress(
+        *columns, console=console, transient=True, disable=hidden, refresh_per_second=4
+    ) as display:
+        yield Progress(display)

@@ -1,0 +1,119 @@
+"""The report's figures, each made from stored results alone."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+
+from ..results.loading import Results
+from ..results.statistics import estimate, with_units
+from ..results.tables import KEY
+from .drawing import curve_panels, panels, styled
+
+MOST_POINTS = 100  # of a curve; longer sessions are averaged in blocks of episodes
+MOST_PANELS, MOST_LINES, MOST_MAPS = 12, 12, 24
+MAP_BINS = 48
+
+
+class Shown(NamedTuple):
+    """A condition, and where it is drawn."""
+
+    run: Results
+    condition: dict[str, Any]
+    panel: str
+    line: str
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return tuple(self.condition[name] for name in KEY)
+
+
+def arrange(runs: Sequence[Results]) -> list[Shown]:
+    """A panel for each task, student and budget, and a line for each teacher, as far as fits."""
+    everything = [(run, condition) for run in runs for condition in run.record["conditions"]]
+    several_tasks = len({condition["task"] for _, condition in everything}) > 1
+    one_teacher = len({c["teacher"] for _, c in everything if c["kind"] != "none"}) <= 1
+    by_panel: dict[str, list[Shown]] = defaultdict(list)
+    for run, condition in everything:
+        panel = f"{condition['task']}, " * several_tasks + f"budget {condition['budget']}"
+        line = condition["teacher"]
+        if one_teacher and len({c["student"] for c in run.record["conditions"]}) > 1:
+            line = f"{condition['student']}, {line}"
+        else:
+            panel = f"{condition['student']}, {panel}"
+        line += f" ({run_name(run, runs)})" * (len(runs) > 1)
+        by_panel[panel].append(Shown(run, condition, panel, line))
+    return [s for lines in list(by_panel.values())[:MOST_PANELS] for s in lines[:MOST_LINES]]
+
+
+def run_name(run: Results, runs: Sequence[Results]) -> str:
+    namesakes = sum(other.folder.name == run.folder.name for other in runs)
+    return run.folder.name if namesakes == 1 else f"{run.folder.parent.name}/{run.folder.name}"
+
+
+def curves_of(run: Results, table: str, measure: str) -> dict[tuple[Any, ...], pl.DataFrame]:
+    """For each condition: episode, mean, low and high. "spent" is the advice given so far."""
+    episodes = run.record["experiment"]["episodes"]
+    block = math.ceil(episodes / MOST_POINTS)
+    rows = with_units(run.scan(table), run.record["conditions"]).with_columns(
+        point=pl.min_horizontal(pl.col("episode") // block * block + block, episodes)
+    )
+    value = pl.col("advice").sum() if measure == "spent" else pl.col(measure).mean()
+    sessions = rows.group_by("condition", "unit", "session", "point").agg(value.alias(measure))
+    if measure == "spent":
+        so_far = pl.col("spent").cum_sum().over("condition", "session", order_by="point")
+        sessions = sessions.with_columns(so_far)
+    curves = estimate(sessions, ["condition", "point"], [measure]).sort("point")
+    keys = [tuple(condition[name] for name in KEY) for condition in run.record["conditions"]]
+    parts = curves.partition_by("condition", as_dict=True, include_key=False)
+    return {keys[number]: curve for (number,), curve in parts.items()}
+
+
+@styled
+def curves(shown: Sequence[Shown], table: str, measure: str, y_label: str) -> Figure:
+    runs = {s.run.folder: s.run for s in shown}
+    known = {folder: curves_of(run, table, measure) for folder, run in runs.items()}
+    lines: dict[str, dict[str, pl.DataFrame]] = defaultdict(dict)
+    for s in shown:
+        lines[s.panel][s.line] = known[s.run.folder][s.key]
+    return curve_panels(lines, "Episode", y_label)
+
+
+@styled
+def advice_maps(shown: Sequence[Shown]) -> Figure:
+    """Where advice was given, over the first two dimensions of the state."""
+    shown = shown[:MOST_MAPS]
+    figure, axes = panels([f"{s.line}; {s.panel}" for s in shown], 3, (3.1, 2.7))
+    for panel, s in zip(axes, shown, strict=True):
+        world = s.run.record["world"]
+        low, high = world["low"][:2], world["high"][:2]
+        own = s.run.scan("ledger").filter(**dict(zip(KEY, s.key, strict=True)))
+        columns = [
+            pl.col("state").list.get(d).clip(low[d], high[d]).alias(str(d)) for d in range(len(low))
+        ]
+        states = own.select(columns).collect().to_numpy()
+        edges = [_edges(a, b, world["discrete"]) for a, b in zip(low, high, strict=True)]
+        counts, _ = np.histogramdd(states, edges)
+        names = [*s.run.record["state_names"], "Pieces per session"]
+        if len(low) == 1:
+            panel.stairs(counts / s.run.record["experiment"]["sessions"], edges[0], fill=True)
+        else:
+            extent = (edges[0][0], edges[0][-1], edges[1][0], edges[1][-1])
+            image = np.ma.masked_equal(counts.T, 0)
+            panel.imshow(
+                image, "viridis_r", PowerNorm(0.4, 0), aspect="auto", origin="lower", extent=extent
+            )
+        panel.set(xlabel=names[0], ylabel=names[1])
+        panel.locator_params(nbins=4)
+    return figure
+
+
+def _edges(low: float, high: float, discrete: bool) -> np.typing.NDArray[np.float64]:
+    if discrete:
+        return np.linspace(low - 0.5, high + 0.5, min(int(high - low) + 1, 500) + 1)
+    return np.linspace(low, max(high, low + 1e-9), MAP_BINS + 1)

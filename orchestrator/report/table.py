@@ -1,0 +1,39 @@
+"""The summary as people read it, for the terminal and the page alike."""
+
+import math
+from typing import Any
+
+import polars as pl
+
+
+def measure_of(summary: pl.DataFrame) -> str:
+    """Steps where every step costs about 1, as in the paper; elsewhere the reward."""
+    return "steps" if ((summary["steps"] + summary["reward"]).abs() <= 1.001).all() else "reward"
+
+
+def summary_table(summary: pl.DataFrame) -> tuple[list[str], list[list[str]]]:
+    """Headings and rows. Columns that would be empty are left out."""
+    measure = measure_of(summary)
+    rows = [
+        {
+            "Student": row["student"],
+            "Teacher": row["teacher"],
+            "Budget": f"{row['budget']:,}",
+            "Spent": f"{row['advice']:,.1f}",
+            f"{measure.capitalize()} per episode": with_interval(row, measure),
+            "Against no advice": with_interval(row, f"{measure}_vs_none", "+"),
+            "Unaided": with_interval(row, f"unaided_{measure}"),
+        }
+        for row in summary.iter_rows(named=True)
+    ]
+    headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    return headings, [[row[heading] for heading in headings] for row in rows]
+
+
+def with_interval(row: dict[str, Any], name: str, sign: str = "") -> str:
+    mean, high = row.get(name), row.get(f"{name}_high")
+    if mean is None:
+        return ""
+    digits = 1 if abs(mean) >= 1 or mean == 0 else 3
+    reach = "" if high is None or math.isnan(high) else f" ± {high - mean:.{digits}f}"
+    return f"{mean:{sign}.{digits}f}{reach}"

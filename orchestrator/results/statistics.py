@@ -1,0 +1,58 @@
+"""Means with 95% intervals.
+
+An interval is Student's t over independent units. A unit is a session; or a class, whose sessions
+share a budget; or one training of a teacher, where there are several.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import stdtrit
+
+from .tables import KEY
+
+
+def with_units(frame: pl.LazyFrame, conditions: list[dict[str, Any]]) -> pl.LazyFrame:
+    """Add `condition`, its number, and `unit`, which numbers its independent units."""
+    design = pl.LazyFrame(
+        [{k: c[k] for k in (*KEY, "class_size", "trainings")} for c in conditions]
+    )
+    number = pl.col("session") // pl.col("class_size")
+    unit = pl.when(pl.col("trainings") > 1).then(number % pl.col("trainings")).otherwise(number)
+    joined = frame.join(design.with_row_index("condition"), on=KEY, maintain_order="left")
+    return joined.with_columns(unit=unit).drop("class_size", "trainings")
+
+
+def estimate(frame: pl.LazyFrame, by: Sequence[str], measures: Sequence[str]) -> pl.DataFrame:
+    """For each group and measure: the mean, `_low` and `_high`. One unit gives no interval."""
+    spreads = (
+        frame.group_by(*by, "unit", maintain_order=True)
+        .agg(pl.col(measures).mean())
+        .group_by(by, maintain_order=True)
+        .agg(
+            pl.len().alias("units"),
+            pl.col(measures).mean(),
+            pl.col(measures).std().name.suffix("_sd"),
+        )
+        .collect()
+    )
+    units = spreads["units"].to_numpy().astype(float)
+    reach = pl.Series(stdtrit(units - 1, 0.975) / np.sqrt(units))
+    return spreads.select(
+        *by,
+        *(
+            column
+            for name in measures
+            for column in (
+                pl.col(name),
+                (pl.col(name) - reach * pl.col(f"{name}_sd")).alias(f"{name}_low"),
+                (pl.col(name) + reach * pl.col(f"{name}_sd")).alias(f"{name}_high"),
+            )
+        ),
+    )
+
+
+def session_means(episodes: pl.LazyFrame, *measures: pl.Expr) -> pl.LazyFrame:
+    return episodes.group_by(*KEY, "session", maintain_order=True).agg(*measures)

@@ -1,0 +1,75 @@
+"""The summary: one row for each condition."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from .statistics import estimate, session_means, with_units
+from .tables import KEY
+from .writing import replacing
+
+LATE_SHARE = 0.2  # of a session's episodes, for `late_steps` and `late_reward`
+
+
+def summarise(
+    episodes: pl.LazyFrame, evaluations: pl.LazyFrame | None, record: dict[str, Any]
+) -> pl.DataFrame:
+    conditions = record["conditions"]
+    late = pl.col("episode") >= int(record["experiment"]["episodes"] * (1 - LATE_SHARE))
+    sessions = (
+        session_means(
+            episodes,
+            pl.col("steps", "reward", "success").mean(),
+            pl.col("steps", "reward").filter(late).mean().name.prefix("late_"),
+            pl.col("advice", "watched", "look_aheads").sum(),
+        )
+        .collect(engine="streaming")
+        .lazy()
+    )
+    sessions = with_units(sessions, conditions)
+
+    counts = sessions.group_by(KEY, maintain_order=True).agg(
+        pl.len().cast(pl.Int64).alias("sessions"), pl.col("advice", "watched", "look_aheads").mean()
+    )
+    parts = [
+        estimate(sessions, KEY, ["steps", "reward", "success", "late_steps", "late_reward"]),
+        estimate(
+            _against_no_advice(sessions, conditions), KEY, ["steps_vs_none", "reward_vs_none"]
+        ),
+    ]
+    if evaluations is not None:
+        alone = session_means(evaluations, pl.col("steps", "reward").mean().name.prefix("unaided_"))
+        parts.append(
+            estimate(with_units(alone, conditions), KEY, ["unaided_steps", "unaided_reward"])
+        )
+    settings = [{k: c[k] for k in KEY} | c["swept"] | c["tuned"] for c in conditions]
+    parts.append(pl.DataFrame(settings, infer_schema_length=None))
+
+    summary = counts.collect()
+    for part in parts:
+        summary = summary.join(part, on=KEY, how="left", maintain_order="left")
+    return summary
+
+
+def write_summary(path: Path, summary: pl.DataFrame) -> None:
+    # A spreadsheet would run a label that starts like a formula; an apostrophe keeps it text.
+    as_text = pl.col(pl.String).str.replace(r"^(\s*[=+\-@])", "'${1}")
+    with replacing(path) as draft:
+        summary.with_columns(as_text).write_csv(draft, float_precision=6)
+
+
+def _against_no_advice(sessions: pl.LazyFrame, conditions: list[dict[str, Any]]) -> pl.LazyFrame:
+    """Each session less the same student's unadvised session on the same seeds."""
+    silent = [condition["teacher"] for condition in conditions if condition["kind"] == "none"][:1]
+    is_baseline = pl.col("teacher").is_in(pl.Series(silent, dtype=pl.String).implode())
+    paired = sessions.filter(~is_baseline).join(
+        sessions.filter(is_baseline),
+        on=["task", "student", "budget", "session"],
+        suffix="_none",
+        maintain_order="left",
+    )
+    return paired.with_columns(
+        (pl.col(name) - pl.col(f"{name}_none")).alias(f"{name}_vs_none")
+        for name in ("steps", "reward")
+    )

@@ -1,0 +1,1 @@
+"""What the roles agree on: messages, rows, the referee, and the ways a tick can travel."""

@@ -1,0 +1,95 @@
+"""How kernels are written: as methods of named tuples that hold preallocated arrays.
+
+A `@kernel` method can be called from Python and from other kernels alike, so a role composes its
+parts by nesting tuples and numba picks each part's code by its type. Kernels never allocate. That
+lets reference counting be turned off, which would otherwise cost more than a learning step.
+Such a tuple needs at least one field, and a class name that no other one has.
+"""
+
+import hashlib
+import itertools
+import os
+import secrets
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+import platformdirs
+from numba.core.bytecode import FunctionIdentity
+from numba.extending import overload_method, register_jitable
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Record = Any
+"""One element of a record array: fields are attributes, and assigning to one writes through."""
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_METHOD_ARGUMENTS: dict[str, int] = {}
+
+# numba numbers its symbols from 1 in every process, so cached code that two processes compiled for
+# different record layouts could share a symbol, and the wrong one would run.
+FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function or a named tuple's method on first use, and cache it on disk."""
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+    compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    numba.config.CACHE_DIR = users_folder
+    if "." in function.__qualname__:
+        _allow_method(function)
+    return cast(Function, compiled)
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call a function. Called from Python, it runs as Python."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+@inline
+def copy(source: Array, target: Array) -> None:
+    """Slice assignment for kernels, since numba's own allocates."""
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@cache
+def layout(*fields: tuple[Any, ...]) -> np.dtype[Any]:
+    """A packed record type. Its shapes are constants to the compiler, which unrolls their loops."""
+    return np.dtype((np.record, list(fields)))
+
+
+def _allow_method(method: Callable[..., Any]) -> None:
+    """Let compiled code call methods of this name on any named tuple that has one."""
+    name, arguments = method.__name__, method.__code__.co_argcount
+    if name in _METHOD_ARGUMENTS:
+        if _METHOD_ARGUMENTS[name] != arguments:
+            raise TypeError(f"all kernel methods called {name!r} must take as many arguments")
+        return
+    _METHOD_ARGUMENTS[name] = arguments
+
+    @wraps(method)
+    def find(self: Any, *_: Any) -> Any:
+        return getattr(getattr(self.instance_class, name, None), "py_func", None)
+
+    options = {"forceinline": True, **_OPTIONS}
+    overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=options)(find)
+
+
+@cache
+def _cache_folder() -> str:
+    """A folder for this exact source: numba itself misses edits to a kernel's callees."""
+    root = Path(__file__).parent.parent
+    digest = hashlib.sha256()
+    for package in ("protocol", "environment", "agents"):
+        for path in sorted((root / package).rglob("*.py")):
+            source = path.read_bytes()
+            if b"compiled import" in source:
+                digest.update(source)
+    home = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("tutelage")
+    return str(Path(home, digest.hexdigest()[:16]))

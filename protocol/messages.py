@@ -1,0 +1,139 @@
+"""Every message of the protocol, and its msgpack encoding. docs/protocol.md specifies them."""
+
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+from msgspec import Struct, field
+
+from .batch import Arrays, Batch, Brief, Value, World
+
+VERSION = 1
+MAX_BYTES = 256 * 2**20
+
+
+class Message(
+    Struct, frozen=True, forbid_unknown_fields=True, tag_field="type", tag=str.lower, gc=False
+):
+    seq: int  # a request's number, which its reply repeats
+
+
+class Hello(Message, frozen=True):
+    """An agent's first message, and the only one that it sends unasked."""
+
+    version: int
+    role: Literal["student", "teacher"]
+    max_lanes: int | None = None
+
+
+class Begin(Message, frozen=True):
+    version: int
+    world: World
+    episodes: int
+    look_ahead: bool
+    brief: Brief
+
+
+class Join(Message, frozen=True):
+    """An agent is ready. A teacher says what it signs up for, in all lanes or lane by lane."""
+
+    announcements: bool | list[bool] = False
+    watches: bool | list[bool] = False
+    advises: bool | list[bool] = True
+
+
+class Observe(Message, frozen=True):
+    rows: bytes
+    announce: bool
+
+
+class Announce(Message, frozen=True):
+    rows: bytes
+
+
+class Consult(Message, frozen=True):
+    rows: bytes
+
+
+class Advise(Message, frozen=True):
+    rows: bytes
+
+
+class Step(Message, frozen=True):
+    rows: bytes
+
+
+class End(Message, frozen=True):
+    """The batch is over."""
+
+
+class Kept(Message, frozen=True):
+    arrays: Arrays = field(default_factory=dict)
+
+
+class Stop(Message, frozen=True):
+    """No batch will follow: exit."""
+
+
+class Error(Message, frozen=True):
+    """The sender cannot go on, and says why."""
+
+    reason: str
+
+
+class Play(Message, frozen=True):
+    """The orchestrator hands the environment a batch."""
+
+    version: int
+    batch: Batch
+
+
+class Finished(Value, frozen=True):
+    """The records of the sessions that have ended since the last report."""
+
+    episodes: bytes = b""
+    evaluations: bytes = b""
+    ledger: bytes = b""
+
+
+class Progress(Message, frozen=True):
+    episodes_played: int
+    finished: Finished
+
+
+class Done(Message, frozen=True):
+    """The last report on a batch."""
+
+    messages: dict[str, int]
+    student: Arrays
+    teachers: list[Arrays]
+
+
+class _PackedArray(Value, frozen=True):
+    dtype: Literal["<f8", "<f4", "<i8", "<i4", "|u1"]
+    shape: list[int]
+    data: bytes
+
+
+def _pack_array(array: Any) -> _PackedArray:
+    return _PackedArray(array.dtype.str, list(array.shape), array.tobytes())
+
+
+def _unpack_array(_: type, fields: Any) -> Any:
+    packed = msgspec.convert(fields, _PackedArray)
+    return np.frombuffer(packed.data, packed.dtype).reshape(packed.shape).copy()
+
+
+AnyMessage = (
+    Hello | Begin | Join | Observe | Announce | Consult | Advise | Step | End | Kept | Stop | Error
+    | Play | Progress | Done
+)  # fmt: skip
+
+encode = msgspec.msgpack.Encoder(enc_hook=_pack_array).encode
+decode = msgspec.msgpack.Decoder(AnyMessage, dec_hook=_unpack_array).decode
+MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+"""What `decode` raises on bytes that are not a message."""
+
+
+def name(kind: type[Message]) -> str:
+    return kind.__name__.lower()

@@ -1,0 +1,49 @@
+"""What each role must be able to do, whether it is compiled, written in Python, or far away.
+
+Every method takes rows (see `rows`) and fills in one answer for each, in the same order.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from .batch import Arrays
+from .compiled import Array
+from .messages import Begin, Join
+
+
+class Task(Protocol):
+    def advance(self, observations: Array, actions: Array) -> None:
+        """Complete each observation: a start where `step` is 0, else after `actions[lane]`."""
+
+
+class Student(Protocol):
+    def announce(self, observations: Array, announcements: Array) -> None:
+        """Say what it intends to do."""
+
+    def follow(self, observations: Array, advice: Array, steps: Array) -> None:
+        """Take the announced actions, or the advised ones."""
+
+    def act(self, observations: Array, steps: Array) -> None:
+        """Choose and take actions, in a tick where nobody may advise."""
+
+
+class Teacher(Protocol):
+    def advise(self, questions: Array, advice: Array) -> None:
+        """Advise an action, or `NO_ACTION` to stay silent."""
+
+
+class SeatedStudent(NamedTuple):
+    """A student that is ready for a batch, and a way to read what it has learned."""
+
+    role: Student
+    keep: Callable[[], Arrays] = dict
+
+
+class SeatedTeacher(NamedTuple):
+    role: Teacher
+    join: Join
+    keep: Callable[[], Arrays] = dict
+
+
+SeatStudent = Callable[[Begin], SeatedStudent]
+SeatTeacher = Callable[[Begin], SeatedTeacher]

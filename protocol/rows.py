@@ -1,0 +1,73 @@
+"""The rows that messages carry: one packed, little-endian record for each lane."""
+
+from typing import Any
+
+import numpy as np
+
+from .compiled import layout
+
+NO_ACTION = -1
+
+_MOMENT = (
+    ("lane", "<i4"),
+    ("episode", "<i4"),
+    ("step", "<i4"),  # steps taken so far: 0 shows the start of an episode
+    ("terminated", "u1"),
+    ("truncated", "u1"),
+    ("success", "u1"),
+)
+
+ANNOUNCEMENT = layout(("action", "<i4"), ("asks", "<i4"))
+ADVICE = layout(("action", "<i4"), ("worse", "<i4"))  # with `worse`, a pair: action beats worse
+STEP = layout(("action", "<i4"))
+
+EPISODE = layout(
+    ("lane", "<i4"),
+    ("episode", "<i4"),
+    ("steps", "<i4"),
+    ("reward", "<f8"),
+    ("terminated", "u1"),
+    ("success", "u1"),
+    ("advice", "<i4"),
+    ("watched", "<i4"),
+    ("look_aheads", "<i4"),
+)
+
+
+def observation(dimensions: int, successors: int = 0) -> np.dtype[Any]:
+    """What the student sees. With look-ahead, also where each action would lead."""
+    ahead = [("successors", "<f8", (successors, dimensions)), ("goals", "u1", (successors,))]
+    return layout(
+        *_MOMENT,
+        ("evaluating", "u1"),
+        ("reward", "<f8"),
+        ("state", "<f8", (dimensions,)),
+        *(ahead if successors else []),
+    )
+
+
+def question(dimensions: int) -> np.dtype[Any]:
+    """What a teacher sees. It may advise only where `open` is set."""
+    return layout(
+        *_MOMENT,
+        ("open", "u1"),
+        ("reward", "<f8"),
+        ("previous", "<i4"),
+        ("announced", "<i4"),
+        ("remaining", "<i8"),
+        ("state", "<f8", (dimensions,)),
+    )
+
+
+def ledger_entry(dimensions: int) -> np.dtype[Any]:
+    return layout(
+        ("lane", "<i4"),
+        ("episode", "<i4"),
+        ("step", "<i4"),
+        ("giver", "<i4"),
+        ("announced", "<i4"),
+        ("advised", "<i4"),
+        ("worse", "<i4"),
+        ("remaining", "<i8"),
+        ("state", "<f8", (dimensions,)),
+    )
