@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..protocol.compiled import Array, kernel, layout
+from ..protocol.compiled import Array, kernel, layout, prefetch
 
-SMALLEST_SCALE = 1e-6
-FADED = 1e-7
+SMALLEST_SCALE = 1e-8
+FADED = 1e-5
 
 
 class Weights(NamedTuple):
@@ -28,10 +28,23 @@ class Weights(NamedTuple):
 
     @kernel
     def value(self, lane: int, active: Array, action: int) -> float:
-        total = 0.0
+        bases = traces = 0.0
         for tile in active:
-            total += self.weight(lane, tile, action)
-        return total
+            bases += self.cells[lane, tile].base[action]
+            traces += self.cells[lane, tile].trace[action]
+        return float(bases + traces * self.books[lane].credit)
+
+    @kernel
+    def fetch(self, lane: int, active: Array) -> None:
+        """Ask for tiles that are needed soon. With many lanes, they are rarely in the cache."""
+        for tile in active:
+            self.fetch_tile(lane, tile)
+        prefetch(self.traced, lane, self.books[lane].count)
+
+    @kernel
+    def fetch_tile(self, lane: int, tile: int) -> None:
+        prefetch(self.cells, lane, tile)
+        prefetch(self.cells, lane, tile + 1)  # a cell may end in the next cache line
 
     @kernel
     def shift(self, lane: int, tile: int, action: int, amount: float) -> None:
@@ -60,9 +73,9 @@ class Weights(NamedTuple):
             trace = cell.trace[action]
             self.traced[lane, count] = tile * len(cell.trace) + action
             count += trace == 0.0
-            rise = one - trace if replacing else one
-            cell.trace[action] = trace + rise
-            cell.base[action] -= rise * credit
+            raised = np.float32(one if replacing else trace + one)
+            cell.trace[action] = raised
+            cell.base[action] -= (np.float64(raised) - trace) * credit  # the weight stays as it is
         book.count = count
 
     @kernel
@@ -70,6 +83,8 @@ class Weights(NamedTuple):
         book = self.books[lane]
         credit, scale, kept = book.credit, book.scale, 0
         actions = np.uint32(len(self.cells[lane, 0].trace))
+        for i in range(book.count):
+            self.fetch_tile(lane, self.traced[lane, i] // actions)
         for i in range(book.count):
             entry = self.traced[lane, i]
             cell, action = self.cells[lane, entry // actions], entry % actions
@@ -82,12 +97,16 @@ class Weights(NamedTuple):
 
 
 def zero_weights(lanes: int, tiles: int, actions: int) -> Weights:
-    cell = layout(("base", "f8", (actions,)), ("trace", "f8", (actions,)))
+    cell = layout(("base", "f8", (actions,)), ("trace", "f4", (actions,)))
     books = np.zeros(lanes, layout(("credit", "f8"), ("scale", "f8"), ("count", "i8")))
     books["scale"] = 1.0
-    traced = np.zeros((lanes, tiles * actions + 1), np.uint32)
+    traced = np.zeros((lanes, tiles * actions + 1), _entry(tiles, actions))
     return Weights(np.zeros((lanes, tiles), cell), traced, books)
 
 
 def bytes_per_lane(tiles: int, actions: int) -> int:
-    return tiles * actions * 20
+    return tiles * actions * (12 + _entry(tiles, actions).itemsize)
+
+
+def _entry(tiles: int, actions: int) -> np.dtype[np.unsignedinteger]:
+    return np.dtype(np.uint16 if tiles * actions < 2**16 else np.uint32)

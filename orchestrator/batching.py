@@ -20,7 +20,7 @@ from ..protocol.errors import BadInput
 
 LANES = 1024  # messages then cost less than the steps that they carry
 FUSED_LANES = 16  # with no messages to share, few enough lanes to stay in cache
-BATCH_BYTES = 96 * 2**20
+BATCH_BYTES = 104 * 2**20
 SESSION_BYTES = 2 * 2**30
 
 

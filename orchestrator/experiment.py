@@ -33,14 +33,15 @@ Budget = Annotated[int, Meta(ge=0, le=10**9)]
 Kind = TypeVar("Kind", bound=Settings)
 Agent = TypeVar("Agent", StudentSettings, TeacherSettings)
 
-DEFAULT_AGENTS: dict[str, list[Table]] = {
+DEFAULT_KINDS: Table = {
+    "task": "mountain-car",
     "student": [{"kind": "sarsa"}],
     "teacher": [{"kind": "none"}, {"kind": "early"}, {"kind": "mistake-correcting"}],
 }
 
 
 class Keys(Settings, frozen=True, kw_only=True):
-    task: str | Table = "mountain-car"
+    task: str | Table
     episodes: Annotated[int, Meta(ge=1, le=10**6)] = 100
     sessions: Annotated[int, Meta(ge=1, le=10**7)] = 100  # for each condition
     seed: Annotated[int, Meta(ge=0)] = 0
@@ -50,8 +51,8 @@ class Keys(Settings, frozen=True, kw_only=True):
     tuning_sessions: Annotated[int, Meta(ge=1, le=10**5)] = 32  # for each value tried
     deadline: Annotated[float, Meta(ge=0.01, le=86_400)] = 60.0  # seconds for one reply
     expert: str | Table = field(default_factory=dict)
-    student: Table | Annotated[list[Table], Meta(min_length=1)] = field(default_factory=dict)
-    teacher: Table | Annotated[list[Table], Meta(min_length=1)] = field(default_factory=dict)
+    student: Table | Annotated[list[Table], Meta(min_length=1)]
+    teacher: Table | Annotated[list[Table], Meta(min_length=1)]
 
 
 class Condition(NamedTuple):
@@ -70,7 +71,7 @@ class Experiment:
 
     def __init__(self, folder: str | PathLike[str] = ".", /, **keys: Any) -> None:
         self.folder = Path(folder).resolve()
-        self.keys = check(copy.deepcopy(DEFAULT_AGENTS | keys), Keys)
+        self.keys = check(copy.deepcopy(DEFAULT_KINDS | keys), Keys)
         self.task = self._settings(TASKS, self.keys.task, "task", {})
         self.world = self.task.world()
         self._defaults = self.task.defaults()
@@ -91,7 +92,7 @@ class Experiment:
     @classmethod
     def from_file(cls, path: str | PathLike[str], assignments: Iterable[str] = ()) -> Self:
         """Read a TOML file. Each of `assignments` is a `KEY=VALUE`, as for `--set`."""
-        keys = copy.deepcopy(DEFAULT_AGENTS) | read_keys(Path(path))
+        keys = copy.deepcopy(DEFAULT_KINDS) | read_keys(Path(path))
         for assignment in assignments:
             assign(keys, assignment)
         return cls(Path(path).parent, **keys)

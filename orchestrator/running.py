@@ -20,7 +20,6 @@ from .experiment import Condition, Experiment
 from .preparation.staffing import staff
 from .preparation.workshop import Workshop, fingerprint
 from .progress import show_progress
-from .report.page import write_report
 from .results import folder, pieces
 from .results.loading import Results
 from .results.summary import write_summary
@@ -52,6 +51,8 @@ def run(
         deadline = experiment.keys.deadline
         engine = LocalEngine(workers or usable_cores(), deadline, experiment.folder, bar.advance)
         with closing(engine):
+            if transport == "zmq":
+                engine.warm_up(experiment.keys.sessions * len(experiment.conditions))
             shop = Workshop(experiment, engine, path, bar)
             staffed = staff(shop)
             _play_missing(shop, staffed, cast(Transport, transport), lanes)
@@ -69,6 +70,8 @@ def run(
         write_tables(path, record["conditions"], results.evaluated)
         write_summary(path / "summary.csv", results.summary)
         if report:
+            from .report.page import write_report  # matplotlib is slow to import
+
             write_report([results], path / "report.html")
     return results
 

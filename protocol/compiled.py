@@ -18,8 +18,10 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
+from llvmlite import ir
+from numba.core import cgutils
 from numba.core.bytecode import FunctionIdentity
-from numba.extending import overload_method, register_jitable
+from numba.extending import intrinsic, overload_method, register_jitable
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -56,6 +58,22 @@ def copy(source: Array, target: Array) -> None:
     """Slice assignment for kernels, since numba's own allocates."""
     for i in range(len(source)):
         target[i] = source[i]
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """In a kernel, `prefetch(array, row, column)` starts that element on its way to the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        view = context.make_array(array)(context, builder, arguments[0])
+        place = [context.cast(builder, arguments[i], signature.args[i], numba.intp) for i in (1, 2)]
+        address = cgutils.get_item_pointer(context, builder, array, view, place)
+        flags = [cgutils.int32_t(flag) for flag in (1, 3, 1)]  # to write, to keep, data
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), *flags])
+
+    return numba.void(array, row, column), emit
 
 
 @cache

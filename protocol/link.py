@@ -22,8 +22,8 @@ class Link:
         self.peer = peer
         self.seq = 0
         self.socket: zmq.SyncSocket = zmq.Context.instance().socket(zmq.DEALER)
-        self.socket.linger = 500
-        self.socket.maxmsgsize = messages.MAX_BYTES
+        self.socket.set(zmq.LINGER, 500)
+        self.socket.set(zmq.MAXMSGSIZE, messages.MAX_BYTES)
         self.allow(deadline)
 
     def allow(self, seconds: float) -> None:

@@ -1,15 +1,28 @@
-"""What every role does as a process of its own."""
+"""What every built-in role does first, as a process of its own."""
 
+import gc
 import os
 import sys
 import threading
 
 
-def exit_with_parent() -> None:
-    """End this process when its standard input closes, as it does however the parent ends."""
+def become_role() -> None:
+    """Call before importing any kernels."""
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
-    def watch() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        os._exit(1)
+    # numba imports all of scipy.linalg to look for a BLAS that no kernel uses, and the collector
+    # finds nothing among modules. Together they would be a third of a role's start-up.
+    gc.disable()
+    sys.modules["scipy"] = None  # type: ignore[assignment]
+    from numba.core.registry import cpu_target
 
-    threading.Thread(target=watch, daemon=True).start()
+    cpu_target.target_context.refresh()
+    del sys.modules["scipy"]
+    gc.freeze()
+    gc.enable()
+
+
+def _exit_with_parent() -> None:
+    """Standard input closes however the parent ends."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)

@@ -9,7 +9,7 @@ from .compiled import layout
 NO_ACTION = -1
 
 _MOMENT = (
-    ("lane", "<i4"),
+    ("lane", "<u4"),
     ("episode", "<i4"),
     ("step", "<i4"),  # steps taken so far: 0 shows the start of an episode
     ("terminated", "u1"),

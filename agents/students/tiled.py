@@ -17,6 +17,8 @@ from ..tiles import Tiles, lay_tiles, random_offsets
 from ..weights import bytes_per_lane
 from .base import StudentSettings
 
+ROWS_AHEAD = 4
+
 
 class TiledStudent(NamedTuple):
     tiles: Tiles
@@ -25,7 +27,9 @@ class TiledStudent(NamedTuple):
 
     @kernel
     def announce(self, observations: Array, announcements: Array) -> None:
+        self.perceive(observations)
         for i, seen in enumerate(observations):
+            self.fetch_ahead(observations, i)
             self.intend(seen)
             announcements[i].action = self.lanes[seen.lane].intended
 
@@ -37,15 +41,28 @@ class TiledStudent(NamedTuple):
 
     @kernel
     def act(self, observations: Array, steps: Array) -> None:
+        self.perceive(observations)
         for i, seen in enumerate(observations):
+            self.fetch_ahead(observations, i)
             self.intend(seen)
             steps[i].action = self.lanes[seen.lane].intended
             self.commit(seen, steps[i].action)
 
     @kernel
+    def perceive(self, observations: Array) -> None:
+        for seen in observations:
+            offsets, active = self.lanes[seen.lane].offsets, self.td.lanes[seen.lane].active
+            self.tiles.locate(seen.state, offsets, active)
+
+    @kernel
+    def fetch_ahead(self, observations: Array, row: int) -> None:
+        if row + ROWS_AHEAD < len(observations):
+            number = observations[row + ROWS_AHEAD].lane
+            self.td.weights.fetch(number, self.td.lanes[number].active)
+
+    @kernel
     def intend(self, seen: Record) -> None:
         lane, learner = self.lanes[seen.lane], self.td.lanes[seen.lane]
-        self.tiles.locate(seen.state, lane.offsets, learner.active)
         self.td.evaluate(seen.lane)
         lane.intended = best_action(learner.q) if seen.evaluating else self.td.choose(seen.lane)
 

@@ -65,7 +65,7 @@ class Faculty:
     """Several advisors in one process, each with a run of lanes, so conditions share a batch."""
 
     def __init__(self, advisors: list[Teacher], first_lanes: list[int]) -> None:
-        self.advisors, self.first_lanes = advisors, np.array([*first_lanes, 2**30], np.int32)
+        self.advisors, self.first_lanes = advisors, np.array([*first_lanes, 2**30], np.uint32)
 
     def advise(self, questions: Array, advice: Array) -> None:
         edges = questions["lane"].searchsorted(self.first_lanes).tolist()

@@ -71,6 +71,13 @@ class Classroom:
             fault,
         )
 
+    def open(self, programs: tuple[tuple[str, ...], ...]) -> Trio:
+        """A trio of these programs. One trio plays many batches."""
+        if self.trio is None or self.trio.programs != programs:
+            self.close()
+            self.trio = Trio(programs, self.deadline, self.folder)
+        return self.trio
+
     def close(self) -> None:
         if self.trio is not None:
             self.trio.close()
@@ -83,10 +90,7 @@ class Classroom:
         if transport != "zmq" and not any(programs):
             teachers = [seat_teacher] * len(batch.teachers)
             return lesson.play(batch, seat_student, teachers, transport == "fused")
-        if self.trio is None or self.trio.programs != programs:
-            self.close()
-            self.trio = Trio(programs, self.deadline, self.folder)
-        return self.trio.play(batch)
+        return self.open(programs).play(batch)
 
 
 def _records(data: bytes, row: np.dtype[np.void]) -> Array:

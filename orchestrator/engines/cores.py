@@ -34,3 +34,5 @@ def claim_core() -> Iterator[int | None]:
 def pin(pid: int, core: int | None) -> None:
     if sys.platform == "linux" and core is not None:
         os.sched_setaffinity(pid, {core})
+        # Without this, each thread that wakes interrupts the one that woke it.
+        os.sched_setscheduler(pid, os.SCHED_BATCH, os.sched_param(0))

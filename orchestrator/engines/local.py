@@ -21,6 +21,11 @@ class LocalEngine(Engine):
         for _ in range(workers):
             self._free.put(Classroom(deadline, folder, count_episodes, self._stopping))
 
+    def warm_up(self, trios: int) -> None:
+        """Start built-in trios now, so that they load while the run is being prepared."""
+        for room in self._free.queue[::-1][:trios]:
+            room.open(((), ()))
+
     def submit(self, job: Callable[[Classroom, Item], Result], item: Item) -> Future[Result]:
         def in_a_classroom() -> Result:
             room = self._free.get_nowait()

@@ -11,6 +11,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from ..results.loading import Results
+from ..results.tables import KEY
 from ..results.writing import replacing
 from . import figures
 from .drawing import render, save_for_print
@@ -103,7 +104,7 @@ def _pictures(runs: Sequence[Results]) -> Iterator[Picture]:
     spenders = {
         (r.folder, *row)
         for r in runs
-        for row in r.summary.filter(pl.col("advice") > 0).select(figures.KEY).rows()
+        for row in r.summary.filter(pl.col("advice") > 0).select(KEY).rows()
     }
     if advised := [s for s in shown if (s.run.folder, *s.key) in spenders]:
         yield Picture(

@@ -43,7 +43,7 @@ def read_table(folder: Path, table: str) -> Iterator[dict[str, Array]]:
     for piece in _pieces(folder):
         records = piece[table]
         condition, session = piece["lanes"][records["lane"]].T
-        rest = {name: records[name] for name in records.dtype.names if name != "lane"}
+        rest = {name: records[name] for name in records.dtype.names or () if name != "lane"}
         yield {"condition": condition, "session": session, **rest}
 
 

@@ -1,0 +1,46 @@
+"""Known results, on enough sessions to check them."""
+
+import pytest
+from support import row_of
+
+from tutelage.orchestrator import Experiment, run
+
+pytestmark = pytest.mark.slow
+
+
+def play(folder, **keys):
+    return run(Experiment(**keys), folder, transport="fused", report=False)
+
+
+def assert_matches(results, teacher, known, their_error=4.0):
+    """Within sampling error: ours as measured, and that of an independent implementation."""
+    for budget, steps in known.items():
+        row = row_of(results, teacher, budget=budget)
+        our_error = (row["steps_high"] - row["steps"]) / 1.96
+        assert abs(row["steps"] - steps) < 2.6 * (our_error**2 + their_error**2) ** 0.5, row
+
+
+@pytest.mark.parametrize(("task", "steps"), [("mountain-car", 306), ("mountain-car-printed", 225)])
+def test_no_advice(task, steps, tmp_path):
+    results = play(tmp_path, task=task, sessions=1000, teacher={"kind": "none"})
+    assert row_of(results, "none")["steps"] == pytest.approx(steps, abs=5)
+
+
+def test_heuristics_with_informed_exploration(tmp_path):
+    teachers = [{"kind": "early"}, {"kind": "mistake-correcting"}]
+    results = play(tmp_path, sessions=300, budget=[10, 25, 50, 75, 100], teacher=teachers)
+    assert_matches(results, "early", {10: 305, 25: 311, 50: 303, 75: 301, 100: 205})
+    assert_matches(results, "mistake-correcting", {10: 303, 25: 302, 50: 300, 75: 303, 100: 204})
+
+
+@pytest.mark.parametrize(
+    ("task", "kind", "steps"),
+    [
+        ("mountain-car", "optimal", 103),
+        ("mountain-car", "learned", 120),
+        ("mountain-car-printed", "optimal", 94),
+    ],
+)
+def test_experts_are_good(task, kind, steps, tmp_path):
+    leading = {"teacher": {"kind": "early"}, "budget": 500, "episodes": 1, "sessions": 1}
+    assert play(tmp_path, task=task, expert=kind, **leading).episodes["steps"][0] <= steps
