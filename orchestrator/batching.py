@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from ..agents.experts import is_compiled
 from ..agents.students import STUDENTS
 from ..agents.students.base import StudentSettings
 from ..agents.teachers import TEACHERS
@@ -22,6 +23,8 @@ LANES = 1024  # messages then cost less than the steps that they carry
 FUSED_LANES = 16  # with no messages to share, few enough lanes to stay in cache
 BATCH_BYTES = 104 * 2**20
 SESSION_BYTES = 2 * 2**30
+
+Transport = Literal["zmq", "direct", "fused"]
 
 
 class File(NamedTuple):
@@ -129,6 +132,16 @@ class Course:
             look_ahead=first.student.looks_ahead(),
         )
 
+    def transport_for(self, pairing: Pairing, wanted: Transport) -> Transport:
+        """Programs need sockets, and only compiled roles can be fused. Results are the same."""
+        experts = [tutor.files["expert"].arrays for tutor in pairing.tutors]
+        fusable = (
+            self.task.model() is not None
+            and all(map(is_compiled, experts))
+            and len({tutor.settings.shape() for tutor in pairing.tutors}) == 1
+        )
+        return "zmq" if any(pairing.programs) or (wanted == "fused" and not fusable) else wanted
+
     def bytes_per_lane(self, pairing: Pairing) -> int:
         advice = min(pairing.budget, len(pairing.tutors) * self.episodes * self.world.step_cap)
         evaluations = self.episodes // self.evaluate_every if self.evaluate_every else 0
@@ -155,7 +168,7 @@ def lanes_of(slots: Sequence[Slot]) -> list[Slot]:
 
 
 def pack(
-    course: Course, slots: Sequence[Slot], workers: int, lanes: int | None, fused: bool
+    course: Course, slots: Sequence[Slot], workers: int, lanes: int | None, transport: Transport
 ) -> Iterator[list[Slot]]:
     """Split slots into batches of even size that keep every worker busy. Classes stay whole."""
     by_pairing: dict[Pairing, list[Slot]] = defaultdict(list)
@@ -163,12 +176,12 @@ def pack(
         by_pairing[slot.pairing].append(slot)
     groups: dict[Hashable, list[Pairing]] = defaultdict(list)
     for pairing in by_pairing:
-        groups[_compatibility(pairing, fused)].append(pairing)
+        groups[_compatibility(pairing, course.transport_for(pairing, transport))].append(pairing)
 
     for pairings in groups.values():
         members = [slot for pairing in pairings for slot in by_pairing[pairing]]
         affordable = BATCH_BYTES // max(map(course.bytes_per_lane, pairings))
-        usual = FUSED_LANES if fused and not any(pairings[0].programs) else LANES
+        usual = FUSED_LANES if course.transport_for(pairings[0], transport) == "fused" else LANES
         most = max((lanes or min(usual, affordable)) // pairings[0].class_size, 1)
         share = math.ceil(workers * len(members) / len(slots))
         count = min(math.ceil(len(members) / most / share) * share, len(members))
@@ -176,8 +189,8 @@ def pack(
         yield from (members[first::count] for first in range(count))
 
 
-def _compatibility(pairing: Pairing, fused: bool) -> Hashable:
+def _compatibility(pairing: Pairing, transport: Transport) -> Hashable:
     """A compiled loop holds one kind of teacher; a teacher's process holds any number."""
-    rules = [(t.settings.shape(), t.files["expert"].key) for t in pairing.tutors] if fused else []
-    student = pairing.student
-    return student.shape(), student.looks_ahead(), pairing.programs, pairing.class_size, *rules
+    rules = [(t.settings.shape(), t.files["expert"].key) for t in pairing.tutors]
+    student = pairing.student.shape(), pairing.student.looks_ahead()
+    return student, pairing.programs, pairing.class_size, transport == "fused" and tuple(rules)

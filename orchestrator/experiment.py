@@ -84,7 +84,7 @@ class Experiment:
             Condition(student, teacher, budget, student_swept | teacher_swept)
             for student, student_swept in self._students
             for teacher, teacher_swept in self._teachers
-            for budget in self.budgets
+            for budget in self._budgets_of(teacher)
         ]
         for condition in self.conditions:
             self._check_condition(condition)
@@ -146,6 +146,10 @@ class Experiment:
         if count > 1:
             raise BadInput(f"{count} {role}s are called {name!r}: give each a `name` of its own")
         return agents
+
+    def _budgets_of(self, teacher: TeacherSettings) -> list[int]:
+        own = teacher.own_budget(self.world)
+        return self.budgets if own is None else [own]
 
     def _check_size(self) -> None:
         conditions = len(self._students) * len(self._teachers) * len(self.budgets)

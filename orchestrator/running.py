@@ -4,20 +4,17 @@ from contextlib import closing
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import cast, get_args
 
-import msgspec
 import numpy as np
 
-from ..agents.teachers import TEACHERS
-from ..environment.tasks import TASKS
 from ..protocol.errors import BadInput
-from .batching import Pairing, Slot
-from .engines.classroom import Transport
+from .batching import Pairing, Slot, Transport
+from .engines.classroom import Venue
 from .engines.cores import usable_cores
 from .engines.local import LocalEngine
-from .experiment import Condition, Experiment
-from .preparation.staffing import staff
+from .experiment import Experiment
+from .preparation.staffing import describe, staff
 from .preparation.workshop import Workshop, fingerprint
 from .progress import show_progress
 from .results import folder, pieces
@@ -37,19 +34,32 @@ def run(
     transport: str = "zmq",
     progress: bool = True,
     report: bool = True,
+    record: str | PathLike[str] | None = None,
+    environment: str | None = None,
+    keys: str | PathLike[str] | None = None,
 ) -> Results:
     """Run an experiment, or its file, into the folder `out`. The same folder again resumes.
 
     `workers` (by default one for each core), `lanes` and `transport` change no result.
+    `record` is a folder for a record of every message. `environment` is the address of roles
+    that are served on other hosts, and `keys` the folder of keys for them.
     """
     if not isinstance(experiment, Experiment):
         experiment = Experiment.from_file(experiment)
     _check_options(workers, lanes, transport)
     path = Path(out or default_folder(experiment, "experiment")).resolve()
+    if (record or environment) and transport != "zmq":
+        raise BadInput("only the zmq transport can be recorded, or reach another host")
+    venue = Venue(
+        experiment.keys.deadline,
+        experiment.folder,
+        Path(record).resolve() if record else None,
+        environment,
+        Path(keys).resolve() if keys else None,
+    )
 
-    with folder.claim(path, experiment.filled()) as record, show_progress(progress) as bar:
-        deadline = experiment.keys.deadline
-        engine = LocalEngine(workers or usable_cores(), deadline, experiment.folder, bar.advance)
+    with folder.claim(path, experiment.filled()) as about, show_progress(progress) as bar:
+        engine = LocalEngine(1 if environment else workers or usable_cores(), venue, bar.advance)
         with closing(engine):
             if transport == "zmq":
                 engine.warm_up(experiment.keys.sessions * len(experiment.conditions))
@@ -58,16 +68,10 @@ def run(
             _play_missing(shop, staffed, cast(Transport, transport), lanes)
 
         bar.begin("Writing results")
-        record["world"] = msgspec.to_builtins(experiment.world)
-        record["state_names"] = experiment.task.state_names()
-        record["experts"] = [expert.about for expert in shop.experts.values()]
-        record["conditions"] = [
-            _describe(experiment, condition, pairings)
-            for condition, pairings in zip(experiment.conditions, staffed, strict=True)
-        ]
-        record["messages"] = pieces.message_counts(path)
-        results = Results(path, record)
-        write_tables(path, record["conditions"], results.evaluated)
+        about |= describe(shop, staffed)
+        about["messages"] = pieces.message_counts(path)
+        results = Results(path, about)
+        write_tables(path, about["conditions"], results.evaluated)
         write_summary(path / "summary.csv", results.summary)
         if report:
             from .report.page import write_report  # matplotlib is slow to import
@@ -98,25 +102,6 @@ def _play_missing(
     )
     shop.progress.begin("Teaching", finished.size * keys.episodes, finished.sum() * keys.episodes)
     shop.engine.play(course, slots, partial(pieces.save_piece, shop.folder), transport, lanes)
-
-
-def _describe(
-    experiment: Experiment, condition: Condition, pairings: list[Pairing]
-) -> dict[str, Any]:
-    teacher, tutors = condition.teacher, pairings[0].tutors
-    tuned = teacher.tuned
-    return {
-        "task": experiment.task.default_name(TASKS.spec(experiment.task).kind),
-        "student": condition.student.name,
-        "teacher": teacher.name,
-        "budget": condition.budget,
-        "kind": TEACHERS.spec(teacher).kind,
-        "givers": [tutor.settings.name for tutor in tutors],
-        "class_size": teacher.class_size,
-        "trainings": len(pairings),
-        "swept": condition.swept,
-        "tuned": {tuned: float(getattr(tutors[0].settings, tuned))} if tuned else {},
-    }
 
 
 def _check_options(workers: int | None, lanes: int | None, transport: str) -> None:

@@ -34,6 +34,21 @@ def open_tiled(file: Arrays, world: World) -> TiledExpert:
     return TiledExpert(tiles, offsets, weights, np.zeros(tilings, np.uint32))
 
 
+def fits(file: Arrays, world: World) -> bool:
+    """Whether a file is safe to open: kernels do not check their bounds."""
+    if set(file) != {"segments", "offsets", "weights"}:
+        return False
+    segments, offsets, weights = file["segments"], file["offsets"], file["weights"]
+    return bool(
+        (segments.dtype, offsets.dtype, weights.dtype) == (np.int64, np.float64, np.float64)
+        and segments.shape == offsets.shape[:-1] == (world.dimensions,)
+        and weights.shape[1:] == (world.actions,)
+        and min(offsets.size, weights.size) > 0
+        and (segments >= 0).all()
+        and ((offsets >= 0) & (offsets < 1)).all()
+    )
+
+
 def from_table(action_values: Array, dimensions: int, segments: int) -> Arrays:
     """The file of an expert that reads the nearest point of a grid."""
     return {

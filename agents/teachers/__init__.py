@@ -15,6 +15,7 @@ TEACHERS = Registry[TeacherSettings](
         "random": "random:Random",
         "importance": "importance:Importance",
         "mistake-correcting": "mistake_correcting:MistakeCorrecting",
+        "leading": "leading:Leading",
         "external": "external:External",
     },
 )

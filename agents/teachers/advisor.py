@@ -11,23 +11,20 @@ from ...protocol.compiled import Array, Record, inline, kernel, layout
 from ...protocol.messages import Begin, Join
 from ...protocol.roles import SeatedTeacher, Teacher
 from ...protocol.rows import NO_ACTION
-from ..experts import Expert
-from ..experts.tiled import open_tiled
+from ..experts import Expert, is_compiled, open_expert
 from ..td import best_action
 from .base import Rule, Seat, TeacherSettings
 
 _LANE = layout(("place", "i8"), ("noise", "f8"), ("compares", "?"), ("stream", *STREAM))
 
 
-class Advisor(NamedTuple):
+class Judge(NamedTuple):
     rule: Rule
-    expert: Expert
     lanes: Array
-    values: Array  # [question, action]
+    values: Array  # the expert's, for each question and action
 
     @kernel
-    def advise(self, questions: Array, advice: Array) -> None:
-        self.expert.appraise(questions, self.values)
+    def answer_all(self, questions: Array, advice: Array) -> None:
         for i, asked in enumerate(questions):
             lane, values = self.lanes[asked.lane], self.values[i]
             advice[i].action = advice[i].worse = NO_ACTION
@@ -36,6 +33,22 @@ class Advisor(NamedTuple):
                     compare(lane, asked.announced, values, advice[i])
                 else:
                     recommend(lane, values, advice[i])
+
+
+class Advisor(NamedTuple):
+    expert: Expert
+    judge: Judge
+
+    @kernel
+    def advise(self, questions: Array, advice: Array) -> None:
+        self.expert.appraise(questions, self.judge.values)
+        self.judge.answer_all(questions, advice)
+
+
+class UncompiledAdvisor(Advisor):
+    """The same, run as Python, for an expert that is."""
+
+    advise = Advisor.advise.py_func  # type: ignore[attr-defined]
 
 
 @inline
@@ -91,12 +104,14 @@ def seat_advisors(agents: list[TeacherSettings], begin: Begin) -> SeatedTeacher:
         lanes["place"][numbers] = range(len(numbers))
         own = [seats[number] for number in numbers]
         rule = own[0].settings.rule(own, begin.world, begin.episodes)
-        expert = open_tiled(own[0].files["expert"], begin.world)
-        advisors.append(Advisor(rule, expert, lanes, np.zeros((len(own), begin.world.actions))))
+        judge = Judge(rule, lanes, np.zeros((len(own), begin.world.actions)))
+        expert = own[0].files["expert"]
+        advisor = Advisor if is_compiled(expert) else UncompiledAdvisor
+        advisors.append(advisor(open_expert(expert, begin.world), judge))
         first_lanes.append(numbers[0])
 
     def keep() -> Arrays:
-        return seats[0].settings.keep(advisors[0].rule) if brief.keep else {}
+        return seats[0].settings.keep(advisors[0].judge.rule) if brief.keep else {}
 
     join = Join(
         0,

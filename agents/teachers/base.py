@@ -67,6 +67,10 @@ class TeacherSettings(Settings, frozen=True, kw_only=True):
         quantiles = np.quantile(importances, [0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 0.98])
         return sorted({0.0, *(float(f"{value:.3g}") for value in quantiles)})
 
+    def own_budget(self, world: World) -> int | None:
+        """The budget that it needs, if that is not the experiment's to choose."""
+        return None
+
     def program(self) -> tuple[str, ...]:
         """The command that starts it, unless it is built in."""
         return ()

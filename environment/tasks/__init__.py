@@ -9,5 +9,6 @@ TASKS = Registry[TaskSettings](
     {
         "mountain-car": "mountain_car:MountainCar",
         "mountain-car-printed": "mountain_car:PrintedMountainCar",
+        "gym": "gym:Gym",
     },
 )

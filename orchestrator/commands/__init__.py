@@ -9,6 +9,7 @@ import typer
 
 from ...protocol.errors import BadInput, Fault
 from .report import report
+from .reproduce import reproduce
 from .run import run
 
 app = typer.Typer(
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, report):
+for command in (run, reproduce, report):
     app.command()(command)
 
 

@@ -28,6 +28,13 @@ def run(
     lanes: Annotated[int | None, Option(metavar="N", help="Sessions in each message.")] = None,
     transport: Annotated[str, Option(metavar="zmq|direct|fused", help="How ticks travel.")] = "zmq",
     assignments: Assignments = None,
+    record: Annotated[
+        Path | None, Option(metavar="DIR", help="Record every message there.")
+    ] = None,
+    environment: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Use roles started with `tutelage serve`.")
+    ] = None,
+    keys: Annotated[Path | None, Option(metavar="DIR", help="Keys for --environment.")] = None,
 ) -> None:
     """Run an experiment, print its summary, and write its results and report."""
     from .. import running
@@ -37,6 +44,15 @@ def run(
     file = file or DEMONSTRATION
     experiment = Experiment.from_file(file, assignments or [])
     out = out or running.default_folder(experiment, file.stem)
-    results = running.run(experiment, out, workers=workers, lanes=lanes, transport=transport)
+    results = running.run(
+        experiment,
+        out,
+        workers=workers,
+        lanes=lanes,
+        transport=transport,
+        record=record,
+        environment=environment,
+        keys=keys,
+    )
     print_summary(results)
     print(f"Report: {out / 'report.html'}")

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -15,10 +14,8 @@ from ...protocol import rows
 from ...protocol.compiled import Array
 from ...protocol.errors import Fault
 from ...protocol.messages import Done, Finished, Progress
-from ..batching import Course, Slot
+from ..batching import Course, Slot, Transport
 from .trio import Trio
-
-Transport = Literal["zmq", "direct", "fused"]
 
 
 @dataclass
@@ -37,10 +34,20 @@ class Outcome:
         return self
 
 
-@dataclass
-class Classroom:
+@dataclass(frozen=True)
+class Venue:
+    """How a run's trios are set up. None of it changes a result."""
+
     deadline: float
     folder: Path  # where users' programs start
+    record: Path | None = None  # a folder for a record of every message
+    environment: str | None = None  # the address of an environment that is served elsewhere
+    keys: Path | None = None  # the folder of keys for that address
+
+
+@dataclass
+class Classroom:
+    venue: Venue
     count_episodes: Callable[[int], None] = lambda count: None
     stopping: threading.Event = field(default_factory=threading.Event)
     trio: Trio | None = None
@@ -71,11 +78,15 @@ class Classroom:
             fault,
         )
 
+    def warm_up(self) -> None:
+        """Start a built-in trio now, so that it loads while the run is being prepared."""
+        self.open(((), ()))
+
     def open(self, programs: tuple[tuple[str, ...], ...]) -> Trio:
         """A trio of these programs. One trio plays many batches."""
         if self.trio is None or self.trio.programs != programs:
             self.close()
-            self.trio = Trio(programs, self.deadline, self.folder)
+            self.trio = Trio(programs, self.venue.deadline, self.venue.folder)
         return self.trio
 
     def close(self) -> None:
@@ -87,7 +98,8 @@ class Classroom:
         self, course: Course, slots: Sequence[Slot], transport: Transport
     ) -> Iterator[Progress | Done | None]:
         batch, programs = course.batch(slots), slots[0].pairing.programs
-        if transport != "zmq" and not any(programs):
+        transport = course.transport_for(slots[0].pairing, transport)
+        if transport != "zmq":
             teachers = [seat_teacher] * len(batch.teachers)
             return lesson.play(batch, seat_student, teachers, transport == "fused")
         return self.open(programs).play(batch)

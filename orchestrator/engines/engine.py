@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from ..batching import Course, Slot, lanes_of, pack
-from .classroom import Classroom, Outcome, Transport
+from ..batching import Course, Slot, Transport, lanes_of, pack
+from .classroom import Classroom, Outcome
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -66,7 +66,7 @@ class Engine:
             take(lanes_of(batch), outcome)
             outcome.whole()
 
-        batches = pack(course, slots, self.workers, lanes, transport == "fused")
+        batches = pack(course, slots, self.workers, lanes, transport)
         self.each(partial(_play, course, transport), batches, take_batch)
 
 

@@ -4,27 +4,23 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 
-from .classroom import Classroom
+from .classroom import Classroom, Venue
 from .engine import Engine, Item, Result
 
 
 class LocalEngine(Engine):
-    def __init__(
-        self, workers: int, deadline: float, folder: Path, count_episodes: Callable[[int], None]
-    ) -> None:
+    def __init__(self, workers: int, venue: Venue, count_episodes: Callable[[int], None]) -> None:
         self.workers = workers
         self._stopping = threading.Event()
         self._threads = ThreadPoolExecutor(workers)
         self._free: queue.LifoQueue[Classroom] = queue.LifoQueue()
         for _ in range(workers):
-            self._free.put(Classroom(deadline, folder, count_episodes, self._stopping))
+            self._free.put(Classroom(venue, count_episodes, self._stopping))
 
     def warm_up(self, trios: int) -> None:
-        """Start built-in trios now, so that they load while the run is being prepared."""
         for room in self._free.queue[::-1][:trios]:
-            room.open(((), ()))
+            room.warm_up()
 
     def submit(self, job: Callable[[Classroom, Item], Result], item: Item) -> Future[Result]:
         def in_a_classroom() -> Result:

@@ -6,23 +6,40 @@ from typing import Annotated, Any, Self
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from ...agents.experts.function import find_function
 from ...protocol.settings import Count, Registry, Settings
 
 
 class ExpertSettings(Settings, frozen=True, kw_only=True):
+    pass
+
+
+class Function(ExpertSettings, frozen=True, kw_only=True):
+    """A Python function of a state, which returns the value of each action, or only an action."""
+
+    function: str  # "module:name"
+    batched: bool = False  # it takes many states at once
+    folder: str = "."  # searched for the module, after the installed packages
+
+    def located(self, folder: Path) -> Self:
+        find_function(self.function, str(folder / self.folder))
+        return replace(self, folder=str(folder / self.folder))
+
+
+class Made(ExpertSettings, frozen=True, kw_only=True):
     load: str | None = None  # an expert's file from an earlier run
 
     def located(self, folder: Path) -> Self:
         return replace(self, load=str(folder / self.load)) if self.load else self
 
 
-class Optimal(ExpertSettings, frozen=True, kw_only=True):
+class Optimal(Made, frozen=True, kw_only=True):
     """By value iteration on the task's model."""
 
     segments: Annotated[int, Meta(ge=2, le=2000)] = 200  # of each dimension of the state
 
 
-class Learned(ExpertSettings, frozen=True, kw_only=True):
+class Learned(Made, frozen=True, kw_only=True):
     """The best of several Sarsa(λ) learners, as in the paper."""
 
     learners: Annotated[int, Meta(ge=1, le=10_000)] = 100
@@ -31,5 +48,11 @@ class Learned(ExpertSettings, frozen=True, kw_only=True):
 
 
 EXPERTS = Registry[ExpertSettings](
-    "expert", __package__, {"optimal": "expert_kinds:Optimal", "learned": "expert_kinds:Learned"}
+    "expert",
+    __package__,
+    {
+        "optimal": "expert_kinds:Optimal",
+        "learned": "expert_kinds:Learned",
+        "function": "expert_kinds:Function",
+    },
 )

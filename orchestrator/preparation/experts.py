@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.experts.tiled import from_table
+from ...agents.experts.function import describe_function
+from ...agents.experts.tiled import fits, from_table
 from ...agents.students.tiled import Sarsa
 from ...agents.teachers.early import Early
 from ...agents.teachers.silent import Silent
@@ -16,7 +17,7 @@ from ...protocol.settings import check
 from ..batching import File, Pairing, Slot, Tutor
 from ..engines.classroom import Outcome
 from . import files
-from .expert_kinds import EXPERTS, ExpertSettings, Learned, Optimal
+from .expert_kinds import EXPERTS, ExpertSettings, Function, Learned, Made, Optimal
 from .workshop import Workshop, fingerprint
 
 MAX_GRID_POINTS = 2_000_000
@@ -32,17 +33,30 @@ def obtain_expert(shop: Workshop, settings: ExpertSettings) -> File:
             stored = files.Stored(_make(shop, settings), {"kind": spec.kind})
             stored.about |= _score(shop, stored.file)
             files.save(path, "expert", task, stored)
-        shop.experts[path.name] = files.load(path, "expert", task)
+        shop.experts[path.name] = _load(shop, path, settings)
     return shop.experts[path.name].file
 
 
 def _make(shop: Workshop, settings: ExpertSettings) -> Arrays:
-    if settings.load:
-        return files.load(Path(settings.load), "expert", shop.experiment.task).arrays
+    if isinstance(settings, Function):
+        return describe_function(settings.function, settings.folder, settings.batched)
+    if isinstance(settings, Made) and settings.load:
+        return _load(shop, Path(settings.load), settings).arrays
     if isinstance(settings, Optimal):
         return _plan(shop, settings)
     assert isinstance(settings, Learned)
     return _learn(shop, settings)
+
+
+def _load(shop: Workshop, path: Path, settings: ExpertSettings) -> files.Stored:
+    stored = files.load(path, "expert", shop.experiment.task)
+    if isinstance(
+        settings, Function
+    ):  # only the experiment, never a stored file, names code to run
+        return files.Stored(_make(shop, settings), stored.about)
+    if not fits(stored.arrays, shop.experiment.world):
+        raise BadInput(f"{path} does not hold the tiles of an expert")
+    return stored
 
 
 def no_expert(shop: Workshop) -> File:

@@ -5,7 +5,7 @@ import json
 import numpy as np
 from msgspec.structs import replace
 
-from ...agents.experts.tiled import open_tiled
+from ...agents.experts import open_expert
 from ...agents.students import STUDENTS
 from ...agents.teachers import TEACHERS
 from ...agents.teachers.random import Random
@@ -69,7 +69,7 @@ def _importances(shop: Workshop, expert: File) -> Array:
     questions = np.zeros(sum(map(len, states)), rows.question(course.world.dimensions))
     questions["state"], questions["open"] = np.concatenate(states), True
     values = np.zeros((len(questions), course.world.actions))
-    open_tiled(expert.arrays, course.world).appraise(questions, values)
+    open_expert(expert.arrays, course.world).appraise(questions, values)
     spread: Array = np.ptp(values, axis=1)
     return spread
 

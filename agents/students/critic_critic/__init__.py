@@ -1,0 +1,1 @@
+"""The critic-critic student of Montagne, Delepoulle and Preux."""

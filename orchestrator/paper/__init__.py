@@ -1,0 +1,1 @@
+"""The figures and claims of Zimmer, Viappiani and Weng (2014), reproduced."""
