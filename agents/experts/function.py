@@ -34,7 +34,7 @@ class FunctionExpert:
             raise Fault(f"the expert {self.name} failed: {error!r}") from error
         actions = np.arange(self.world.actions)
         if said.shape[1] == 1 and np.isin(said, actions).all():
-            return (said == actions).astype(float)
+            return np.asarray(said == actions, float)
         if said.shape[1] == len(actions) and np.isfinite(said).all():
             return said
         raise Fault(

@@ -40,7 +40,7 @@ def fits(file: Arrays, world: World) -> bool:
         return False
     segments, offsets, weights = file["segments"], file["offsets"], file["weights"]
     return bool(
-        (segments.dtype, offsets.dtype, weights.dtype) == (np.int64, np.float64, np.float64)
+        [array.dtype.str for array in (segments, offsets, weights)] == ["<i8", "<f8", "<f8"]
         and segments.shape == offsets.shape[:-1] == (world.dimensions,)
         and weights.shape[1:] == (world.actions,)
         and min(offsets.size, weights.size) > 0
