@@ -1,18 +1,21 @@
 """Runs an experiment: prepare, play what is not yet stored, then summarise and report."""
 
-from contextlib import closing
-from functools import partial
+from collections.abc import Iterable
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import cast, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 import numpy as np
 
 from ..protocol.errors import BadInput
+from . import inputs
 from .batching import Pairing, Slot, Transport
 from .engines.classroom import Venue
 from .engines.cores import usable_cores
+from .engines.engine import Engine
 from .engines.local import LocalEngine
+from .engines.reaching import WAIT, Cluster, Tls
 from .experiment import Experiment
 from .preparation.staffing import describe, staff
 from .preparation.workshop import Workshop, fingerprint
@@ -21,6 +24,9 @@ from .results import folder, pieces
 from .results.loading import Results
 from .results.summary import write_summary
 from .results.tables import write_tables
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 MAX_WORKERS, MAX_LANES = 1024, 65_536
 
@@ -37,19 +43,30 @@ def run(
     record: str | PathLike[str] | None = None,
     environment: str | None = None,
     keys: str | PathLike[str] | None = None,
+    client: "Client | None" = None,
+    scheduler: str | None = None,
+    tls: Tls | None = None,
+    wait: float = WAIT,
 ) -> Results:
     """Run an experiment, or its file, into the folder `out`. The same folder again resumes.
 
     `workers` (by default one for each core), `lanes` and `transport` change no result.
     `record` is a folder for a record of every message. `environment` is the address of roles
     that are served on other hosts, and `keys` the folder of keys for them.
+
+    To run on a Dask cluster, give its `client`; or its `scheduler`'s address, with the CA,
+    certificate and key files as `tls`. `workers` is then how many threads to wait for, and `wait`
+    is for how many seconds.
     """
     if not isinstance(experiment, Experiment):
         experiment = Experiment.from_file(experiment)
-    _check_options(workers, lanes, transport)
+    check_options(workers, lanes, transport)
+    cluster = Cluster.chosen(client, scheduler, tls, wait)
     path = Path(out or default_folder(experiment, "experiment")).resolve()
     if (record or environment) and transport != "zmq":
         raise BadInput("only the zmq transport can be recorded, or reach another host")
+    if (record or environment) and cluster:
+        raise BadInput("a run on a cluster cannot be recorded, or use roles served elsewhere")
     venue = Venue(
         experiment.keys.deadline,
         experiment.folder,
@@ -58,9 +75,18 @@ def run(
         Path(keys).resolve() if keys else None,
     )
 
-    with folder.claim(path, experiment.filled()) as about, show_progress(progress) as bar:
-        engine = LocalEngine(1 if environment else workers or usable_cores(), venue, bar.advance)
-        with closing(engine):
+    with show_progress(progress) as bar, ExitStack() as claimed:
+        with ExitStack() as playing:
+            engine: Engine
+            if cluster:
+                folder.record_for(path, experiment)  # refuse it before waiting for workers
+                engine = playing.enter_context(cluster.engine(experiment, venue, workers, bar))
+            else:
+                engine = LocalEngine(
+                    1 if environment else workers or usable_cores(), venue, bar.advance
+                )
+                playing.callback(engine.close)
+            about = claimed.enter_context(folder.claim(path, experiment))
             if transport == "zmq":
                 engine.warm_up(experiment.keys.sessions * len(experiment.conditions))
             shop = Workshop(experiment, engine, path, bar)
@@ -69,44 +95,57 @@ def run(
 
         bar.begin("Writing results")
         about |= describe(shop, staffed)
-        about["messages"] = pieces.message_counts(path)
-        results = Results(path, about)
-        write_tables(path, about["conditions"], results.evaluated)
-        write_summary(path / "summary.csv", results.summary)
-        if report:
-            from .report.page import write_report  # matplotlib is slow to import
-
-            write_report([results], path / "report.html")
-    return results
+        return _write_results(path, about, report)
 
 
 def default_folder(experiment: Experiment, name: str) -> Path:
     """The same experiment resumes, and an edited one gets a folder of its own."""
-    keys = {k: v for k, v in experiment.filled().items() if k != "deadline"}
-    return Path("runs", f"{name}-{fingerprint(keys)[:6]}")
+    keys = inputs.identity(experiment), inputs.program_digests(experiment)
+    return Path("runs", f"{name}-{fingerprint(keys, experiment.keys.sessions)[:6]}")
+
+
+def check_options(workers: int | None, lanes: int | None, transport: str) -> None:
+    for name, value, most in (("workers", workers, MAX_WORKERS), ("lanes", lanes, MAX_LANES)):
+        if value is not None and not (isinstance(value, int) and 1 <= value <= most):
+            raise BadInput(f"{name} = {value!r}: expected a whole number from 1 to {most:,}")
+    if transport not in get_args(Transport):
+        raise BadInput(f"transport = {transport!r}: choose from {', '.join(get_args(Transport))}")
 
 
 def _play_missing(
     shop: Workshop, staffed: list[list[Pairing]], transport: Transport, lanes: int | None
 ) -> None:
     keys = shop.experiment.keys
-    finished = pieces.finished_sessions(shop.folder, len(staffed), keys.sessions)
+    finished, damaged = pieces.take_stock(shop.folder, len(staffed), keys.sessions)
+    for path in damaged:
+        shop.progress.say(f"{path} is damaged, so its sessions are played again")
+        path.unlink()
     slots = [
         Slot(pairings[session // size % len(pairings)], session, number)
         for number, pairings in enumerate(staffed)
         for size in [pairings[0].class_size]
-        for session in np.flatnonzero(~finished[number])[::size].tolist()
+        for session in (np.flatnonzero(~finished[number, ::size]) * size).tolist()
     ]
     course = shop.course(
         "results", evaluate_every=keys.evaluate_every, evaluation_episodes=keys.evaluation_episodes
     )
+
+    def save(_: Iterable[Slot], piece: pieces.Piece | None) -> None:
+        pieces.save_piece(shop.folder, piece)
+
     shop.progress.begin("Teaching", finished.size * keys.episodes, finished.sum() * keys.episodes)
-    shop.engine.play(course, slots, partial(pieces.save_piece, shop.folder), transport, lanes)
+    shop.engine.play_and_reduce(course, slots, pieces.make_piece, save, transport, lanes)
 
 
-def _check_options(workers: int | None, lanes: int | None, transport: str) -> None:
-    for name, value, most in (("workers", workers, MAX_WORKERS), ("lanes", lanes, MAX_LANES)):
-        if value is not None and not (isinstance(value, int) and 1 <= value <= most):
-            raise BadInput(f"{name} = {value!r}: expected a whole number from 1 to {most:,}")
-    if transport not in get_args(Transport):
-        raise BadInput(f"transport = {transport!r}: choose from {', '.join(get_args(Transport))}")
+def _write_results(path: Path, about: dict[str, Any], report: bool) -> Results:
+    write_tables(path, about)
+    about["messages"] = pieces.message_counts(path)
+    about["finished_sessions"] = about["experiment"]["sessions"]
+    folder.save_record(path, about)  # from here on, `load` reads the new tables
+    results = Results(path, about)
+    write_summary(path / "summary.csv", results.summary)
+    if report:
+        from .report.page import write_report  # matplotlib is slow to import
+
+        write_report([results], path / "report.html")
+    return results

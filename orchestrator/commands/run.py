@@ -5,10 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ..engines.reaching import WAIT
+
 DEMONSTRATION = Path(__file__).parent.parent / "experiments" / "demonstration.toml"
 
 Workers = Annotated[
-    int | None, Option(metavar="N", help="Trios of processes. [default: one for each core]")
+    int | None,
+    Option(
+        metavar="N",
+        help="Trios of processes; on a cluster, how many to wait for. [default: one for each core]",
+    ),
 ]
 Assignments = Annotated[
     list[str] | None,
@@ -35,15 +41,39 @@ def run(
         str | None, Option(metavar="ADDRESS", help="Use roles started with `tutelage serve`.")
     ] = None,
     keys: Annotated[Path | None, Option(metavar="DIR", help="Keys for --environment.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    tls_ca_file: Annotated[
+        Path | None, Option(metavar="FILE", help="The CA that signed the cluster's certificates.")
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, Option(metavar="FILE", help="Your certificate, for the scheduler.")
+    ] = None,
+    tls_key: Annotated[
+        Path | None, Option(metavar="FILE", help="Its key. [default: in the certificate's file]")
+    ] = None,
+    wait: Annotated[
+        float, Option(metavar="SECONDS", help="For workers to come, or the scheduler to answer.")
+    ] = WAIT,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the conditions and the work, and write nothing.")
+    ] = False,
 ) -> None:
     """Run an experiment, print its summary, and write its results and report."""
     from .. import running
+    from ..dry_run import print_plan
     from ..experiment import Experiment
     from ..report.terminal import print_summary
 
     file = file or DEMONSTRATION
     experiment = Experiment.from_file(file, assignments or [])
     out = out or running.default_folder(experiment, file.stem)
+    if dry_run:
+        running.check_options(workers, lanes, transport)
+        print_plan(experiment, out)
+        return
+    tls = tls_ca_file, tls_cert, tls_key
     results = running.run(
         experiment,
         out,
@@ -53,6 +83,9 @@ def run(
         record=record,
         environment=environment,
         keys=keys,
+        scheduler=scheduler,
+        tls=tls if any(tls) else None,
+        wait=wait,
     )
     print_summary(results)
     print(f"Report: {out / 'report.html'}")

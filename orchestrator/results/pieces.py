@@ -1,60 +1,127 @@
-"""Pieces: each batch's finished sessions in one file, from which a run resumes."""
+"""Pieces: each batch's finished sessions in one file, from which a run resumes.
 
+A piece is an .npz of the referee's records. The worker that played the batch compresses it, so
+that the orchestrator has only to write it down.
+"""
+
+import io
 import json
-import uuid
+import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from ...protocol.batch import Arrays
 from ...protocol.compiled import Array
+from ...protocol.errors import Fault
 from ..batching import Slot
 from ..engines.classroom import Outcome
 from .writing import replacing
 
+FORMAT = 1
 TABLES = ("episodes", "evaluations", "ledger")
 
+# What zipfile raises, depending on which byte is wrong.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError)
 
-def save_piece(folder: Path, lanes: list[Slot], outcome: Outcome) -> None:
+
+class Piece(NamedTuple):
+    name: str  # after its first session, which no other piece holds
+    content: bytes
+
+
+class Stock(NamedTuple):
+    finished: Array  # [condition, session]: whether a sound piece holds it
+    damaged: list[Path]
+
+
+def make_piece(lanes: list[Slot], outcome: Outcome) -> Piece | None:
     """Each slot's tag is the number of its condition."""
     if not len(outcome.episodes):
-        return
-    with replacing(folder / "pieces" / f"{uuid.uuid4().hex}.npz") as draft, draft.open("wb") as f:
-        np.savez(
-            f,
-            lanes=np.array([(lane.tag, lane.session) for lane in lanes], np.int32),
-            finished=np.unique(outcome.episodes["lane"]),
-            messages=json.dumps(outcome.done.messages if outcome.done else {}),
-            **{table: getattr(outcome, table) for table in TABLES},
-        )
+        return None
+    finished = np.unique(outcome.episodes["lane"])
+    about = {"format": FORMAT, "messages": outcome.done.messages if outcome.done else {}}
+    arrays = {
+        "about": np.array(json.dumps(about)),
+        "lanes": np.array([(lane.tag, lane.session) for lane in lanes], np.int32),
+        "finished": finished,
+        **{table: getattr(outcome, table) for table in TABLES},
+    }
+    content = io.BytesIO()
+    # numpy's own savez_compressed takes several times as long, for a few percent.
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+    first = lanes[finished[0]]
+    return Piece(f"{first.tag}-{first.session}.npz", content.getvalue())
 
 
-def finished_sessions(folder: Path, conditions: int, sessions: int) -> Array:
-    """[condition, session]: whether a piece holds it."""
-    finished = np.zeros((conditions, sessions), bool)
-    for piece in _pieces(folder):
-        finished[*piece["lanes"][piece["finished"]].T] = True
-    return finished
+def save_piece(folder: Path, piece: Piece | None) -> None:
+    if piece is not None:
+        with replacing(folder / "pieces" / piece.name) as draft:
+            draft.write_bytes(piece.content)
 
 
-def read_table(folder: Path, table: str) -> Iterator[dict[str, Array]]:
-    """Each piece's rows as columns, with `condition` and `session` in place of the lane."""
-    for piece in _pieces(folder):
+def take_stock(folder: Path, conditions: int, sessions: int) -> Stock:
+    """Which sessions are stored. Every piece is read whole, against its checksums."""
+    stock = Stock(np.zeros((conditions, sessions), bool), [])
+    for path in _paths(folder):
+        piece = _read(path, "lanes", "finished", *TABLES)
+        if piece is None:
+            stock.damaged.append(path)
+            continue
+        _, condition, session = _places(piece, sessions)
+        stock.finished[condition, session] = True
+    return stock
+
+
+def read_table(folder: Path, table: str, sessions: int) -> Iterator[tuple[Array, ...]]:
+    """For each piece: its records; and each session's condition, number, first row and rows."""
+    for piece in _sound_pieces(folder, "lanes", "finished", table):
+        lane, condition, session = _places(piece, sessions)
         records = piece[table]
-        condition, session = piece["lanes"][records["lane"]].T
-        rest = {name: records[name] for name in records.dtype.names or () if name != "lane"}
-        yield {"condition": condition, "session": session, **rest}
+        first, end = np.searchsorted(records["lane"], [lane, lane + 1])
+        yield records, condition, session, first, end - first
 
 
 def message_counts(folder: Path) -> dict[str, int]:
     counts: Counter[str] = Counter()
-    for piece in _pieces(folder):
-        counts.update(json.loads(str(piece["messages"])))
+    for piece in _sound_pieces(folder):
+        counts.update(json.loads(str(piece["about"]))["messages"])
     return dict(counts)
 
 
-def _pieces(folder: Path) -> Iterator[np.lib.npyio.NpzFile]:
-    for path in sorted(folder.glob("pieces/*.npz")):
-        with np.load(path, allow_pickle=False) as piece:
-            yield piece
+def _places(piece: Arrays, sessions: int) -> tuple[Array, Array, Array]:
+    """Lane, condition and session. An extension that was given up leaves sessions past the end."""
+    lanes = piece["finished"][piece["lanes"][piece["finished"], 1] < sessions]
+    return lanes, piece["lanes"][lanes, 0], piece["lanes"][lanes, 1]
+
+
+def _paths(folder: Path) -> list[Path]:
+    return sorted(folder.glob("pieces/*.npz"))
+
+
+def _sound_pieces(folder: Path, *names: str) -> Iterator[Arrays]:
+    for path in _paths(folder):
+        if (piece := _read(path, *names)) is None:
+            raise Fault(f"{path} is damaged: the same command plays its sessions again")
+        yield piece
+
+
+def _read(path: Path, *names: str) -> Arrays | None:
+    """These arrays, or None from a damaged piece. A file that cannot be read is not damaged."""
+    content = io.BytesIO(path.read_bytes())
+    try:
+        with zipfile.ZipFile(content) as archive:
+            piece = {
+                name: np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+                for name in ("about", *names)
+            }
+        return piece if json.loads(str(piece["about"]))["format"] == FORMAT else None
+    except _DAMAGE:
+        return None

@@ -36,7 +36,7 @@ def estimate(frame: pl.LazyFrame, by: Sequence[str], measures: Sequence[str]) ->
             pl.col(measures).mean(),
             pl.col(measures).std().name.suffix("_sd"),
         )
-        .collect()
+        .collect(engine="in-memory")  # streaming adds floats in an order that varies
     )
     units = spreads["units"].to_numpy().astype(float)
     reach = pl.Series(stdtrit(units - 1, 0.975) / np.sqrt(units))

@@ -1,5 +1,6 @@
 """The summary: one row for each condition."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +12,17 @@ from .writing import replacing
 
 LATE_SHARE = 0.2  # of a session's episodes, for `late_steps` and `late_reward`
 
+Parts = Iterable[pl.DataFrame]  # a table, cut between sessions
 
-def summarise(
-    episodes: pl.LazyFrame, evaluations: pl.LazyFrame | None, record: dict[str, Any]
-) -> pl.DataFrame:
+
+def summarise(episodes: Parts, evaluations: Parts | None, record: dict[str, Any]) -> pl.DataFrame:
     conditions = record["conditions"]
     late = pl.col("episode") >= int(record["experiment"]["episodes"] * (1 - LATE_SHARE))
-    sessions = (
-        session_means(
-            episodes,
-            pl.col("steps", "reward", "success").mean(),
-            pl.col("steps", "reward").filter(late).mean().name.prefix("late_"),
-            pl.col("advice", "watched", "look_aheads").sum(),
-        )
-        .collect(engine="streaming")
-        .lazy()
+    sessions = _by_session(
+        episodes,
+        pl.col("steps", "reward", "success").mean(),
+        pl.col("steps", "reward").filter(late).mean().name.prefix("late_"),
+        pl.col("advice", "watched", "look_aheads").sum(),
     )
     sessions = with_units(sessions, conditions)
 
@@ -39,14 +36,14 @@ def summarise(
         ),
     ]
     if evaluations is not None:
-        alone = session_means(evaluations, pl.col("steps", "reward").mean().name.prefix("unaided_"))
+        alone = _by_session(evaluations, pl.col("steps", "reward").mean().name.prefix("unaided_"))
         parts.append(
             estimate(with_units(alone, conditions), KEY, ["unaided_steps", "unaided_reward"])
         )
     settings = [{k: c[k] for k in KEY} | c["swept"] | c["tuned"] for c in conditions]
     parts.append(pl.DataFrame(settings, infer_schema_length=None))
 
-    summary = counts.collect()
+    summary = counts.collect(engine="in-memory")
     for part in parts:
         summary = summary.join(part, on=KEY, how="left", maintain_order="left")
     return summary
@@ -56,7 +53,12 @@ def write_summary(path: Path, summary: pl.DataFrame) -> None:
     # A spreadsheet would run a label that starts like a formula; an apostrophe keeps it text.
     as_text = pl.col(pl.String).str.replace(r"^(\s*[=+\-@])", "'${1}")
     with replacing(path) as draft:
-        summary.with_columns(as_text).write_csv(draft, float_precision=6)
+        draft.write_text(summary.with_columns(as_text).write_csv(float_precision=6), "utf-8")
+
+
+def _by_session(parts: Parts, *measures: pl.Expr) -> pl.LazyFrame:
+    means = [session_means(part.lazy(), *measures).collect(engine="in-memory") for part in parts]
+    return pl.concat(means, rechunk=True).lazy()
 
 
 def _against_no_advice(sessions: pl.LazyFrame, conditions: list[dict[str, Any]]) -> pl.LazyFrame:

@@ -1,16 +1,28 @@
-"""Joins a run's pieces into the tables that users read."""
+"""Joins a run's pieces into the tables that users read.
 
+A piece holds sessions from all over a table, and the table may not fit in memory. So the pieces
+are copied end to end into a scratch file, and each session is then read back in its turn. The
+tables come out byte for byte the same however the run was cut into pieces.
+"""
+
+import itertools
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
+from polars.io.plugins import register_io_source
 
+from ...protocol.compiled import Array
+from ...protocol.errors import Fault
 from ...protocol.rows import NO_ACTION
 from .pieces import TABLES, read_table
 from .writing import replacing
 
 KEY = ("task", "student", "teacher", "budget")
+ROWS_AT_ONCE = 250_000
 
 _EPISODE = (
     *(pl.col(name).cast(pl.Int64) for name in ("session", "episode", "steps")),
@@ -23,30 +35,91 @@ _COLUMNS = {
     "ledger": (
         *(pl.col(name).cast(pl.Int64) for name in ("session", "episode", "step")),
         pl.col("state").arr.to_list(),
-        pl.col("givers").list.get(pl.col("giver")).alias("giver"),
+        pl.col("giver"),
         *(pl.col(name).cast(pl.Int64) for name in ("announced", "advised", "remaining")),
         pl.when(pl.col("worse") != NO_ACTION).then(pl.col("worse").cast(pl.Int64)),
     ),
 }
+_TRAINING = pl.when(pl.col("trainings") > 1).then(
+    (pl.col("session") // pl.col("class_size") % pl.col("trainings")).alias("training")
+)
 
 
-def write_tables(folder: Path, conditions: list[dict[str, Any]], evaluated: bool) -> None:
-    labels = pl.DataFrame([{key: c[key] for key in (*KEY, "givers")} for c in conditions])
-    swept = list(dict.fromkeys(name for condition in conditions for name in condition["swept"]))
-    labels = labels.with_columns(
-        pl.Series(name, [c["swept"].get(name) for c in conditions], pl.Float64) for name in swept
-    )
+def write_tables(folder: Path, record: dict[str, Any]) -> None:
+    conditions, keys = record["conditions"], record["experiment"]
     for table in TABLES:
-        if table == "evaluations" and not evaluated:
+        if table == "evaluations" and not keys["evaluate_every"]:
             continue
-        rows = pl.concat(
-            pl.DataFrame({name: np.ascontiguousarray(values) for name, values in columns.items()})
-            for columns in read_table(folder, table)
-        ).sort("condition", "session", maintain_order=True)
-        labelled = rows.lazy().join(
-            labels.lazy().with_columns(condition=pl.int_range(pl.len(), dtype=pl.Int32)),
-            on="condition",
-            maintain_order="left",
-        )
-        with replacing(folder / f"{table}.parquet") as draft:
-            labelled.select(*KEY, *_COLUMNS[table], *swept).sink_parquet(draft)
+        with (
+            replacing(folder / f"{table}.parquet") as draft,
+            tempfile.TemporaryFile(dir=folder) as scratch,
+        ):
+            index = _Index(scratch, len(conditions), keys["sessions"])
+            for piece in read_table(folder, table, keys["sessions"]):
+                index.add(*piece)
+            if index.missing:
+                raise Fault(f"pieces have gone from {folder}: the same command plays them again")
+            _sink((_label(rows, table, conditions) for rows in index.in_order()), draft)
+
+
+class _Index:
+    """Where each session's rows lie in the scratch file. A session added twice counts once."""
+
+    def __init__(self, scratch: IO[bytes], conditions: int, sessions: int) -> None:
+        self.scratch, self.sessions = scratch, sessions
+        self.offsets = np.full(conditions * sessions, -1)
+        self.counts = np.zeros(conditions * sessions, int)
+
+    def add(
+        self, records: Array, condition: Array, session: Array, first: Array, count: Array
+    ) -> None:
+        self.row = records.dtype
+        place = condition.astype(int) * self.sessions + session
+        self.offsets[place] = self.scratch.tell() + first * self.row.itemsize
+        self.counts[place] = count
+        self.scratch.write(records.tobytes())
+
+    @property
+    def missing(self) -> bool:
+        return bool((self.offsets < 0).any())
+
+    def in_order(self) -> Iterator[pl.DataFrame]:
+        """Whole sessions, by condition and number, about `ROWS_AT_ONCE` rows at a time."""
+        parts = (self.counts.cumsum() - self.counts) // ROWS_AT_ONCE
+        cuts = [0, *np.flatnonzero(np.diff(parts)) + 1, len(parts)]
+        for start, end in itertools.pairwise(cuts):
+            counts, content = self.counts[start:end], bytearray()
+            for offset, count in zip(
+                self.offsets[start:end].tolist(), counts.tolist(), strict=True
+            ):
+                self.scratch.seek(offset)
+                content += self.scratch.read(count * self.row.itemsize)
+            records = np.frombuffer(content, self.row)
+            condition, session = np.divmod(np.arange(start, end).repeat(counts), self.sessions)
+            columns = {name: records[name].copy() for name in self.row.names or ()}
+            yield pl.DataFrame({"condition": condition, "session": session, **columns})
+
+
+def _label(rows: pl.DataFrame, table: str, conditions: list[dict[str, Any]]) -> pl.DataFrame:
+    """The records with their conditions' names and settings, in the columns that users see."""
+    swept = list(dict.fromkeys(name for condition in conditions for name in condition["swept"]))
+    labels = pl.DataFrame(
+        {key: [c[key] for c in conditions] for key in (*KEY, "class_size", "trainings")}
+        | {
+            name: pl.Series([c["swept"].get(name) for c in conditions], dtype=pl.Float64)
+            for name in swept
+        }
+    )
+    rows = rows.hstack(labels[rows["condition"]])
+    if table == "ledger":
+        givers = pl.Series([giver for c in conditions for giver in c["givers"]])
+        firsts = pl.Series(np.cumsum([0, *(len(c["givers"]) for c in conditions)]))
+        rows = rows.with_columns(giver=givers[firsts[rows["condition"]] + rows["giver"]])
+    training = [_TRAINING] if any(c["trainings"] > 1 for c in conditions) else []
+    return rows.select(*KEY, *_COLUMNS[table], *training, *swept)
+
+
+def _sink(parts: Iterator[pl.DataFrame], path: Path) -> None:
+    first = next(parts)
+    table = register_io_source(lambda *_: itertools.chain([first], parts), schema=first.schema)
+    table.sink_parquet(path)

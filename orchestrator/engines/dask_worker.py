@@ -1,0 +1,123 @@
+"""A run's side of a Dask worker, and the plugin that clears a run off the cluster."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
+from distributed.utils import sync
+
+from ...protocol.errors import BadInput, Fault
+from ..batching import Course, Slot, Transport
+from .classroom import Classroom, Outcome, Venue
+from .fitness import Needs
+from .school import School
+
+Job = Callable[[Classroom, Any], Any]
+
+
+def work(run: str, job: str, item: object) -> object:
+    """The task that Dask runs."""
+    branch = get_worker().plugins.get(run)
+    if not isinstance(branch, Branch):
+        raise Fault("the run was stopped")
+    return branch.work(job, item)
+
+
+async def lack_of(run: str, dask_worker: Any) -> str | None:
+    """On a worker: why it cannot take part in the run."""
+    branch: Branch = dask_worker.plugins[run]
+    return await asyncio.wrap_future(branch.lack)
+
+
+def name_of(name: object, address: str) -> str:
+    return f"worker {address}" if name in (None, address) else f"worker {name} at {address}"
+
+
+def _own_name() -> str:
+    return name_of(get_worker().name, get_worker().address)
+
+
+class NamedClassroom(Classroom):
+    """Says on which worker a fault happened."""
+
+    def play(self, course: Course, slots: Sequence[Slot], transport: Transport) -> Outcome:
+        outcome = super().play(course, slots, transport)
+        if outcome.fault is not None:
+            outcome.fault = f"on {_own_name()}: {outcome.fault}"
+        return outcome
+
+
+@dataclass(eq=False)
+class Branch(WorkerPlugin):
+    """One run's classrooms on one worker. Dask gives it to workers that join later too."""
+
+    name: str  # the run's
+    venue: Venue
+    needs: Needs
+    patience: float  # seconds to wait for the scheduler
+    report_every: float  # seconds between counts of episodes
+
+    def setup(self, worker: Worker) -> None:
+        folder = self.venue.folder if self.venue.folder.is_dir() else Path.cwd()
+        self._worker = worker
+        self._school = School(replace(self.venue, folder=folder), self._count, NamedClassroom)
+        self._lock = threading.Lock()
+        self._job: tuple[str, Job] | None = None
+        self._episodes, self._reported = 0, 0.0
+        self.lack = ThreadPoolExecutor(1).submit(self.needs.lack, folder)  # it may take a while
+
+    async def teardown(self, worker: Worker) -> None:
+        await asyncio.to_thread(self._school.close)
+
+    def work(self, job: str, item: object) -> object:
+        if lack := self.lack.result():
+            raise BadInput(f"{_own_name()} joined the run, but {lack}")
+        with self._school.lend() as room:
+            return self._fetch(job)(room, item)
+
+    def _fetch(self, key: str) -> Job:
+        """Jobs wait on the scheduler until asked for.
+
+        As a dependency of the tasks, a job would draw them all to the workers that hold it.
+        """
+        with self._lock:
+            if self._job is None or self._job[0] != key:
+                ask, keys = self._worker.scheduler.get_metadata, [self.name, key]
+                job = sync(self._worker.loop, ask, keys=keys, callback_timeout=self.patience)
+                self._job = key, job
+            return self._job[1]
+
+    def _count(self, episodes: int) -> None:
+        with self._lock:
+            self._episodes += episodes
+            if time.monotonic() - self._reported > self.report_every:
+                self._worker.log_event(self.name, self._episodes)
+                self._episodes, self._reported = 0, time.monotonic()
+
+
+@dataclass(eq=False)
+class Caretaker(SchedulerPlugin):
+    """Ends a run's trios if its orchestrator vanishes."""
+
+    name: str  # the run's
+    client: str
+
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
+        if client == self.client:
+            scheduler.loop.add_callback(dismiss, self.name, scheduler)
+
+
+async def dismiss(run: str, dask_scheduler: Scheduler) -> None:
+    """On the scheduler: close the run's branches, and forget its jobs."""
+    dask_scheduler.task_metadata.pop(run, None)
+    with suppress(ValueError):  # dismissed already
+        dask_scheduler.remove_plugin(run)
+    with suppress(ValueError, OSError):  # or a worker has died meanwhile
+        await dask_scheduler.unregister_worker_plugin(None, run)
