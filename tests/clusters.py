@@ -48,7 +48,7 @@ class Cluster:
         for name in names:
             options = ["--name", name, "--nthreads", "1", "--no-nanny", "--local-directory", "."]
             self.start(name, "worker", self.address, *options, env=env)
-        wait_until(lambda: set(names) <= self.workers())
+        wait_until(lambda: set(names) <= set(self.workers()))
 
     def kill(self, name):
         self.processes[name].kill()
@@ -57,7 +57,9 @@ class Cluster:
             wait_until(lambda: name not in self.workers())
 
     def workers(self):
-        return {about["name"] for about in self.client.scheduler_info(-1)["workers"].values()}
+        """Each one's address, by name."""
+        workers = self.client.scheduler_info(-1)["workers"]
+        return {about["name"]: address for address, about in workers.items()}
 
     def roles(self, *names):
         """The processes that these workers, or all of them, have started."""

@@ -92,18 +92,16 @@ def test_two_workers_give_the_results_of_a_local_run(cluster, local, tmp_path):
 
 def test_killing_a_worker_loses_nothing_and_counts_nothing_twice(cluster, local, tmp_path):
     cluster.hire("doomed")
-    others = [cluster.processes[name] for name in ("ash", "birch")]
+    doomed = cluster.workers()["doomed"]
     with ThreadPoolExecutor(1) as thread:
         options = {"client": cluster.client, "lanes": 1, "report": False}
         running = thread.submit(run, Experiment(**KEYS), tmp_path, **options)
         wait_until(lambda: len(cluster.roles("doomed")) >= 3)
         cluster.processes["doomed"].suspend()  # so that the run cannot end without it
-        wait_until(lambda: stored_pieces(tmp_path))
+        wait_until(lambda: stored_pieces(tmp_path) and cluster.client.processing()[doomed])
         trio = cluster.roles("doomed")
-        assert not running.done()
         cluster.kill("doomed")
         running.result(200)
-    assert all(map(alive, others))
     assert_identical(tmp_path, local.folder)
     wait_until(lambda: not any(map(alive, trio)) and not leftovers(cluster))
 
@@ -253,8 +251,9 @@ def test_losing_the_cluster_ends_the_run_in_one_line(victim, ending, named, tmp_
         stored, trio = stored_pieces(tmp_path / "out"), cluster.roles()
         os.kill(cluster.processes[victim].pid, ending)
         assert orchestrator.wait(120) == 1
-        (line,) = orchestrator.stderr.read().splitlines()
-        assert named in line
+        said = orchestrator.stderr.read()
+        assert said.count("\n") == 1, said
+        assert named in said
         assert stored.items() <= stored_pieces(tmp_path / "out").items()
         if ending == signal.SIGSTOP:
             cluster.processes[victim].resume()

@@ -69,7 +69,7 @@ class Cluster(NamedTuple):
         from distributed import Client
 
         options = {"security": self._security(), "timeout": min(self.wait, CONNECTING)}
-        with _quiet("distributed"):
+        with _quiet("distributed"), _quiet("distributed.client"):
             try:
                 client: Any = Client(self.address, set_as_default=False, **options)  # type: ignore[no-untyped-call]
             except (ValueError, TypeError, RuntimeError) as error:
