@@ -1,13 +1,17 @@
 """Plays a compiled model of a task in many lanes."""
 
-from typing import NamedTuple, Protocol
+from typing import Annotated, NamedTuple, Protocol
 
 import numpy as np
+from msgspec import Meta
 
 from ..protocol.batch import World
 from ..protocol.chance import STREAM, derive_seed
 from ..protocol.compiled import Array, copy, kernel, layout
 from ..protocol.roles import Task
+
+Episode = Annotated[int, Meta(ge=0, le=10**6)]
+"""The number of an episode in its session: from 0, and with those that a teacher leads."""
 
 
 class Model(Protocol):
@@ -18,6 +22,24 @@ class Model(Protocol):
 
     def move(self, state: Array, action: int, episode: int) -> tuple[float, bool, bool]:
         """Move `state` in place. Returns the reward, whether that ends it, and whether well."""
+
+
+class Changing(NamedTuple):
+    """Dynamics that give way to others at an episode."""
+
+    before: Model
+    after: Model
+    change_at: int
+
+    @kernel
+    def start(self, state: Array, stream: Array, episode: int) -> None:
+        model = self.before if episode < self.change_at else self.after
+        model.start(state, stream, episode)
+
+    @kernel
+    def move(self, state: Array, action: int, episode: int) -> tuple[float, bool, bool]:
+        model = self.before if episode < self.change_at else self.after
+        return model.move(state, action, episode)
 
 
 class Simulation(NamedTuple):

@@ -11,6 +11,7 @@ STUDENTS = Registry[StudentSettings](
     {
         "sarsa": "tiled:Sarsa",
         "q-learning": "tiled:QLearning",
+        "critic-critic": "critic_critic.settings:CriticCritic",
         "external": "external:External",
     },
 )

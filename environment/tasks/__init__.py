@@ -9,6 +9,7 @@ TASKS = Registry[TaskSettings](
     {
         "mountain-car": "mountain_car:MountainCar",
         "mountain-car-printed": "mountain_car:PrintedMountainCar",
+        "flyer": "flyer:Flyer",
         "gym": "gym:Gym",
     },
 )

@@ -7,25 +7,37 @@ from ...protocol.batch import World
 from ...protocol.chance import uniform
 from ...protocol.compiled import Array, kernel
 from ...protocol.settings import Count
+from ..simulation import Changing, Episode, Model
 from .base import TaskSettings
 
 LEFT_WALL, RIGHT_END, TOP_SPEED = -1.2, 0.6, 0.07
 ENGINE, GRAVITY = 0.001, 0.0025
 
+CHANGES: dict[str, dict[str, Any]] = {
+    "wind": {"wind": -0.0004},
+    "weak-engine": {"engine": 0.0006},
+    "new-starts": {"start_centre": -0.4, "start_spread": 0.7, "start_speed": 0.03},
+}
+
 
 class Car(NamedTuple):
     printed: bool
     start_spread: float
+    start_centre: float = -0.5
+    start_speed: float = 0.0  # the most, either way
+    engine: float = ENGINE
+    wind: float = 0.0
 
     @kernel
     def start(self, state: Array, stream: Array, episode: int) -> None:
-        state[0] = -0.5 + self.start_spread * (2 * uniform(stream) - 1)
-        state[1] = 0.0
+        state[0] = self.start_centre + self.start_spread * (2 * uniform(stream) - 1)
+        state[1] = self.start_speed * (2 * uniform(stream) - 1) if self.start_speed else 0.0
 
     @kernel
     def move(self, state: Array, action: int, episode: int) -> tuple[float, bool, bool]:
         position, old_velocity = state[0], state[1]
-        velocity = old_velocity + (action - 1) * ENGINE - GRAVITY * math.cos(3 * position)
+        push = (action - 1) * self.engine + self.wind
+        velocity = old_velocity + push - GRAVITY * math.cos(3 * position)
         velocity = min(max(velocity, -TOP_SPEED), TOP_SPEED)
         position = min(position + (old_velocity if self.printed else velocity), RIGHT_END)
         if position <= LEFT_WALL:
@@ -42,6 +54,8 @@ class MountainCar(TaskSettings, frozen=True, kw_only=True):
 
     start: Literal["fixed", "random"] = "fixed"  # random: at rest, from -0.6 to -0.4
     step_cap: Count = 500
+    change: Literal["none", "wind", "weak-engine", "new-starts"] = "none"
+    change_at: Episode = 30
 
     def world(self) -> World:
         return World(3, [LEFT_WALL, -TOP_SPEED], [RIGHT_END, TOP_SPEED], False, self.step_cap)
@@ -49,11 +63,14 @@ class MountainCar(TaskSettings, frozen=True, kw_only=True):
     def state_names(self) -> list[str]:
         return ["Position", "Velocity"]
 
-    def model(self) -> Car:
-        return Car(self.printed, 0.1 if self.start == "random" else 0.0)
+    def model(self) -> Model:
+        car = Car(self.printed, 0.1 if self.start == "random" else 0.0)
+        if self.change == "none":
+            return car
+        return Changing(car, car._replace(**CHANGES[self.change]), self.change_at)
 
     def defaults(self) -> dict[str, dict[str, Any]]:
-        return {"expert": {"kind": "optimal"}}
+        return {"expert": {"kind": "optimal"}, "student.critic-critic": {"cell": [0.025, 0.001]}}
 
 
 class PrintedMountainCar(MountainCar, frozen=True, kw_only=True):

@@ -1,0 +1,34 @@
+"""Guidance (Montagne, Delepoulle and Preux): advise every step of the first few episodes."""
+
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple, Self
+
+from msgspec import Meta
+
+from ...protocol.batch import World
+from ...protocol.compiled import Array, Record, kernel
+from .base import Seat, TeacherSettings, column
+
+
+class InFirstEpisodes(NamedTuple):
+    episodes: Array
+
+    @kernel
+    def advises(self, place: int, asked: Record, values: Array, stream: Array) -> bool:
+        return bool(asked.episode < self.episodes[place])
+
+
+class Leading(TeacherSettings, frozen=True, kw_only=True):
+    episodes: Annotated[int, Meta(ge=0, le=10**6)] = 20
+
+    def __post_init__(self) -> None:
+        if self.feedback != "action":
+            raise ValueError("a pair of actions cannot lead a student: feedback must be 'action'")
+
+    @classmethod
+    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> InFirstEpisodes:
+        return InFirstEpisodes(column(seats, "episodes"))
+
+    def own_budget(self, world: World) -> int:
+        """Enough to lead every student of its class to the step cap each time."""
+        return self.episodes * world.step_cap * self.class_size

@@ -1,0 +1,72 @@
+"""The critic-critic student's speed: python benchmarks/critic_critic.py [SESSIONS]
+
+Whole commands on one worker, against the bare loop of a tiled student. Then the longest reply that
+default settings allow, in which every lane of a full batch fits its first example.
+"""
+
+import sys
+import time
+
+import numpy as np
+from ceilings import loop_rate
+from timing import time_command
+
+from tutelage.agents.students import seat_student
+from tutelage.orchestrator import Experiment
+from tutelage.orchestrator.batching import Course, File, Pairing, Slot, Tutor, pack
+from tutelage.protocol import rows
+from tutelage.protocol.messages import VERSION, Begin
+
+STUDENT = {"kind": "critic-critic"}
+
+
+def whole_commands(sessions: int) -> None:
+    ceiling = loop_rate()
+    print(f"The bare tiled loop: {ceiling:,.0f} steps a second")
+    for task, noise, transport in (
+        ("mountain-car", 0.3333, "zmq"),
+        ("mountain-car", 0.3333, "fused"),
+        ("flyer", 0.4286, "zmq"),
+    ):
+        teacher = {"kind": "leading", "noise": noise}
+        keys = {"task": task, "episodes": 80, "student": STUDENT, "teacher": teacher}
+        options = "--workers", "1", "--transport", transport
+        time_command(keys | {"sessions": 1, "episodes": 1}, *options)  # compiles
+        timed = time_command(keys | {"sessions": sessions}, *options)
+        print(
+            f"{task} over {transport}: {sessions / timed.seconds:.1f} sessions and "
+            f"{timed.rate:,.0f} steps a second, {timed.rate / ceiling:.2%} of the bare loop"
+        )
+
+
+def longest_reply() -> None:
+    """The car with one example has the least memory for a lane, so the most lanes in a batch."""
+    experiment = Experiment(student=STUDENT, teacher={"kind": "leading", "episodes": 1})
+    ((student, teacher, budget, _),) = experiment.conditions
+    course = Course(experiment.task, 2, 0, "benchmark")
+    pairing = Pairing(student, (Tutor(teacher, budget, {"expert": File("none", {})}),))
+    slots = next(pack(course, [Slot(pairing, n) for n in range(10_000)], 1, None, "zmq"))
+    begin = Begin(0, VERSION, course.world, 2, True, course.batch(slots).student)
+    role = seat_student(begin).role
+
+    seen = np.zeros(len(slots), rows.observation(2, 3))
+    said, advice, steps = (
+        np.zeros(len(slots), r) for r in (rows.ANNOUNCEMENT, rows.ADVICE, rows.STEP)
+    )
+    seen["lane"], advice["worse"] = range(len(slots)), rows.NO_ACTION
+    for step in range(101):
+        seen["step"], seen["reward"], seen["state"] = step, -min(step, 1), (step / 100 - 0.5, 0.01)
+        seen["terminated"] = seen["success"] = step == 100
+        start = time.perf_counter()
+        role.announce(seen, said)
+        seconds = time.perf_counter() - start
+        role.follow(seen, advice, steps)
+    share = seconds / experiment.keys.deadline
+    print(
+        f"{len(slots)} lanes fit an example at once in {seconds:.2f} s, {share:.1%} of the deadline"
+    )
+
+
+if __name__ == "__main__":
+    whole_commands(int(sys.argv[1]) if sys.argv[1:] else 200)
+    longest_reply()
