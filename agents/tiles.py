@@ -7,8 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..protocol.batch import World
 from ..protocol.chance import scramble
 from ..protocol.compiled import Array, kernel, layout
+
+MOST_TILES = 2**15
 
 _AXIS = layout(("low", "f8"), ("scale", "f8"), ("segments", "f8"), ("stride", "u4"))
 _HASHING_STRIDE = 0x9E3779B1
@@ -47,6 +50,12 @@ def lay_tiles(
     axes["scale"] = np.divide(segments, span, out=np.zeros(len(axes)), where=span > 0)
     axes["stride"] = _HASHING_STRIDE if size > most else np.add(segments, 1)
     return Tiles(axes, min(size, most), size > most)
+
+
+def tiling_of(world: World, segments: int, tilings: int, most: int = MOST_TILES) -> Tiles:
+    """Tiles over a task's states. Discrete states get a tile each, which makes a table."""
+    counts = world.span.astype(int).tolist() if world.discrete else [segments] * world.dimensions
+    return lay_tiles(world.low, world.high, counts, tilings, most)
 
 
 def random_offsets(seed: int, dimensions: int, tilings: int) -> Array:

@@ -39,12 +39,23 @@ class Tutor(NamedTuple):
     budget: int
     files: dict[str, File]
 
+    @property
+    def shape(self) -> Hashable:
+        """Tutors of equal shape share one compiled rule."""
+        arrays = {use: file.arrays for use, file in self.files.items()}
+        return self.settings.shape(arrays), self.files["expert"].key
+
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
     student: StudentSettings
     tutors: tuple[Tutor, ...]
     class_size: int = 1
+
+    def given(self, **files: File) -> "Pairing":
+        """The same with more files for its one teacher."""
+        (tutor,) = self.tutors
+        return Pairing(self.student, (tutor._replace(files=tutor.files | files),), self.class_size)
 
     @property
     def budget(self) -> int:
@@ -138,7 +149,7 @@ class Course:
         fusable = (
             self.task.model() is not None
             and all(map(is_compiled, experts))
-            and len({tutor.settings.shape() for tutor in pairing.tutors}) == 1
+            and len({tutor.shape for tutor in pairing.tutors}) == 1
         )
         return "zmq" if any(pairing.programs) or (wanted == "fused" and not fusable) else wanted
 
@@ -147,6 +158,8 @@ class Course:
         evaluations = self.episodes // self.evaluate_every if self.evaluate_every else 0
         size = (
             pairing.student.bytes_per_lane(self.world, advice)
+            + sum(tutor.settings.bytes_per_lane(self.world) for tutor in pairing.tutors)
+            + self.task.bytes_per_lane()
             + advice * rows.ledger_entry(self.world.dimensions).itemsize
             + (self.episodes + evaluations * self.evaluation_episodes) * rows.EPISODE.itemsize
         )
@@ -191,6 +204,6 @@ def pack(
 
 def _compatibility(pairing: Pairing, transport: Transport) -> Hashable:
     """A compiled loop holds one kind of teacher; a teacher's process holds any number."""
-    rules = [(t.settings.shape(), t.files["expert"].key) for t in pairing.tutors]
+    rules = [tutor.shape for tutor in pairing.tutors]
     student = pairing.student.shape(), pairing.student.looks_ahead()
     return student, pairing.programs, pairing.class_size, transport == "fused" and tuple(rules)

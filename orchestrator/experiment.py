@@ -17,11 +17,12 @@ from msgspec.structs import replace
 from ..agents.students import STUDENTS
 from ..agents.students.base import StudentSettings
 from ..agents.teachers import TEACHERS
-from ..agents.teachers.base import TeacherSettings
+from ..agents.teachers.base import Learner, TeacherSettings
+from ..agents.teachers.vote import Vote
 from ..environment.tasks import TASKS
 from ..protocol.batch import Spec
 from ..protocol.errors import BadInput
-from ..protocol.settings import Registry, Settings, check
+from ..protocol.settings import Registry, Settings, check, suggestion
 from .experiment_file import assign, read_keys
 from .preparation.expert_kinds import EXPERTS, ExpertSettings
 
@@ -71,10 +72,11 @@ class Experiment:
 
     def __init__(self, folder: str | PathLike[str] = ".", /, **keys: Any) -> None:
         self.folder = Path(folder).resolve()
-        self.keys = check(copy.deepcopy(DEFAULT_KINDS | keys), Keys)
-        self.task = self._settings(TASKS, self.keys.task, "task", {})
+        keys = copy.deepcopy(DEFAULT_KINDS | keys)
+        self.task = self._settings(TASKS, check(keys, Keys).task, "task", {})
         self.world = self.task.world()
         self._defaults = self.task.defaults()
+        self.keys = check(self._defaults.get("experiment", {}) | keys, Keys)
         self.expert = self.expert_of(self.keys.expert, "expert")
         self.budgets = list(dict.fromkeys(_listed(self.keys.budget)))
         self._students = self._agents(STUDENTS, self.keys.student, "student")
@@ -104,7 +106,7 @@ class Experiment:
             "budget": self.budgets,
             "expert": _table(EXPERTS.spec(self.expert)),
             "student": [_table(STUDENTS.spec(student)) for student, _ in self._students],
-            "teacher": [_table(TEACHERS.spec(teacher)) for teacher, _ in self._teachers],
+            "teacher": [self._filled_teacher(teacher) for teacher, _ in self._teachers],
         }
         plain: Table = json.loads(json.dumps(keys))
         return plain
@@ -115,6 +117,41 @@ class Experiment:
         table = {"kind": table} if isinstance(table, str) else table
         table = self._defaults["expert"] | table if "kind" not in table else table
         return self._settings(EXPERTS, table, where, self._defaults)
+
+    def student_named(self, name: str) -> StudentSettings:
+        students = {student.name: student for student, _ in self._students}
+        if name not in students:
+            raise BadInput(
+                f"trained_with: no student is called {name!r}{suggestion(name, students)}"
+            )
+        return students[name]
+
+    def panel(self, condition: Condition) -> list[tuple[TeacherSettings, int]]:
+        """Each teacher of a condition, with its budget: one, or the members of a vote."""
+        vote = condition.teacher
+        if not isinstance(vote, Vote):
+            return [(vote, condition.budget)]
+        return list(zip(self._members(vote), vote.budgets(condition.budget), strict=True))
+
+    def _members(self, vote: Vote) -> list[TeacherSettings]:
+        members = []
+        for number, table in enumerate(vote.members):
+            where = f"teacher {vote.name!r}: members.{number}"
+            member = self._settings(TEACHERS, table, where, self._defaults)
+            if isinstance(member, Vote) or member.class_size > 1:
+                raise BadInput(f"{where} cannot be a vote, or have a class_size of its own")
+            members.append(
+                replace(member, name=member.name or f"{TEACHERS.spec(member).kind} {number}")
+            )
+        return members
+
+    def _filled_teacher(self, teacher: TeacherSettings) -> Table:
+        table = _table(TEACHERS.spec(teacher))
+        if isinstance(teacher, Vote):
+            table["members"] = list(map(self._filled_teacher, self._members(teacher)))
+        if teacher.expert is not None:
+            table["expert"] = _table(EXPERTS.spec(self.expert_of(teacher.expert, "expert")))
+        return table
 
     def _settings(
         self, kinds: Registry[Kind], table: str | Table, where: str, defaults: dict[str, Table]
@@ -165,7 +202,10 @@ class Experiment:
 
     def _check_condition(self, condition: Condition) -> None:
         student, teacher = condition.student, condition.teacher
-        self.expert_of(teacher.expert, f"teacher {teacher.name!r}: expert")
+        for member, _ in self.panel(condition):
+            self.expert_of(member.expert, f"teacher {member.name!r}: expert")
+            if isinstance(member, Learner) and member.trained_with:
+                self.student_named(member.trained_with)
         if self.keys.sessions % teacher.class_size:
             raise BadInput(f"sessions must be a multiple of the class_size of {teacher.name!r}")
         if student.looks_ahead() and self.task.model() is None:

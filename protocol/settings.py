@@ -24,6 +24,11 @@ Label = Annotated[str, Meta(max_length=200)]
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A table of an experiment file. `__post_init__` may raise ValueError to refuse it."""
 
+    @classmethod
+    def presets(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+        """Defaults that depend on what else the table says."""
+        return {}
+
     def located(self, folder: Path) -> Self:
         """These settings with their paths taken from the experiment's folder."""
         return self
@@ -53,7 +58,7 @@ def check(table: Mapping[str, Any], kind: type[Kind], where: str = "") -> Kind:
         if key not in known:
             raise BadInput(f"unknown key {prefix + key!r}{suggestion(key, known)}")
     try:
-        return msgspec.convert(table, kind)
+        return msgspec.convert({**kind.presets(table), **table}, kind)
     except msgspec.ValidationError as error:
         problem, _, path = str(error).removesuffix("`").partition(" - at `$.")
         value = table.get(re.split(r"[.\[]", path)[0])

@@ -90,7 +90,9 @@ class Faculty:
 def seat_advisors(agents: list[TeacherSettings], begin: Begin) -> SeatedTeacher:
     brief = begin.brief
     files = [{use: brief.files[key] for use, key in spec.files.items()} for spec in brief.agents]
-    seats = [Seat(agents[n.agent], n.budget, n.seed, files[n.agent]) for n in brief.lanes]
+    seats = [
+        Seat(agents[n.agent], n.budget, n.seed, files[n.agent], brief.keep) for n in brief.lanes
+    ]
     lanes = np.zeros(len(seats), _LANE)
     lanes["noise"] = [seat.settings.noise for seat in seats]
     lanes["compares"] = [seat.settings.feedback == "pair" for seat in seats]
@@ -98,7 +100,10 @@ def seat_advisors(agents: list[TeacherSettings], begin: Begin) -> SeatedTeacher:
 
     advisors: list[Advisor] = []
     first_lanes: list[int] = []
-    shapes = [(a.shape(), s.files["expert"]) for a, s in zip(agents, brief.agents, strict=True)]
+    shapes = [
+        (agent.shape(own), spec.files["expert"])
+        for agent, own, spec in zip(agents, files, brief.agents, strict=True)
+    ]
     for _, run in itertools.groupby(range(len(seats)), lambda n: shapes[brief.lanes[n].agent]):
         numbers = list(run)
         lanes["place"][numbers] = range(len(numbers))
@@ -116,7 +121,7 @@ def seat_advisors(agents: list[TeacherSettings], begin: Begin) -> SeatedTeacher:
     join = Join(
         0,
         announcements=[seat.settings.uses_announcements() for seat in seats],
-        watches=[seat.settings.watches() for seat in seats],
+        watches=brief.keep,
         advises=[seat.settings.advises for seat in seats],
     )
     teacher = advisors[0] if len(advisors) == 1 else Faculty(list(advisors), first_lanes)

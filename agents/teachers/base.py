@@ -1,10 +1,12 @@
 """What a teacher provides: its settings, and a rule that says when to advise."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
 from ...protocol.batch import Arrays, World
 from ...protocol.compiled import Array, Record
@@ -18,7 +20,7 @@ class Rule(Protocol):
     def advises(self, place: int, asked: Record, values: Array, stream: Array) -> bool:
         """A kernel: whether to advise the lane at `place` among this rule's lanes.
 
-        `values` are the expert's, for each action. A rule that watches is also called where
+        `values` are the expert's, for each action. A rule in training is also called where
         `asked.open` is not set; its answer then counts for nothing and `values` mean nothing.
         """
 
@@ -30,6 +32,7 @@ class Seat(NamedTuple, Generic[Own]):
     budget: int
     seed: int
     files: dict[str, Arrays]
+    learning: bool  # it is in training, and so watches every step
 
 
 class TeacherSettings(Settings, frozen=True, kw_only=True):
@@ -51,16 +54,15 @@ class TeacherSettings(Settings, frozen=True, kw_only=True):
         """What the rule has learned."""
         return {}
 
-    def shape(self) -> Hashable:
+    def shape(self, files: Mapping[str, Arrays]) -> Hashable:
         """Teachers of equal shape can share a rule."""
         return type(self)
 
     def uses_announcements(self) -> bool:
         return False
 
-    def watches(self) -> bool:
-        """Whether it is to see every step, even with no budget left."""
-        return False
+    def bytes_per_lane(self, world: World) -> int:
+        return 0
 
     def candidates(self, importances: Array) -> list[float]:
         """Values worth trying for `tuned`, given the importance of states that students visit."""
@@ -74,6 +76,28 @@ class TeacherSettings(Settings, frozen=True, kw_only=True):
     def program(self) -> tuple[str, ...]:
         """The command that starts it, unless it is built in."""
         return ()
+
+
+class Learner(TeacherSettings, frozen=True, kw_only=True):
+    """A teacher that is trained first. What it has learned reaches it as the file "policy"."""
+
+    trainings: Annotated[int, Meta(ge=1, le=1000)] = 5  # independent; sessions use them in turn
+    trained_with: Label | None = None  # a student's name; by default the one it will teach
+    load: str | None = None  # a teacher's file from an earlier run
+
+    def located(self, folder: Path) -> Self:
+        return replace(self, load=str(folder / self.load), trainings=1) if self.load else self
+
+    def accepts(self, policy: Arrays, world: World) -> bool:
+        """Whether a file is safe to use: kernels do not check their bounds."""
+        raise NotImplementedError
+
+
+def same_shapes(arrays: Arrays, model: Arrays) -> bool:
+    def shapes(of: Arrays) -> dict[str, Any]:
+        return {name: (array.shape, array.dtype) for name, array in of.items()}
+
+    return shapes(arrays) == shapes(model)
 
 
 def column(seats: Sequence[Seat[Any]], setting: str) -> Array:

@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple, Self
 
 from ...protocol.batch import World
 from ...protocol.compiled import Array, Record, kernel
+from ...protocol.rows import NO_ACTION
 from ..td import best_action, importance
 from .base import Rule, Seat, TeacherSettings, Threshold, column
 
@@ -14,7 +15,7 @@ class WhenMistaken(NamedTuple):
 
     @kernel
     def advises(self, place: int, asked: Record, values: Array, stream: Array) -> bool:
-        mistaken = asked.announced != best_action(values)
+        mistaken = asked.announced not in (NO_ACTION, best_action(values))
         return bool(mistaken and importance(values) > self.thresholds[place])
 
 

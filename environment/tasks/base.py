@@ -1,5 +1,6 @@
 """What a task provides."""
 
+import math
 from typing import Any
 
 from ...protocol.batch import World
@@ -27,6 +28,13 @@ class TaskSettings(Settings, frozen=True, kw_only=True):
         assert model is not None
         return simulate(model, self.world(), seeds, look_ahead)
 
+    def bytes_per_lane(self) -> int:
+        return 0
+
+    def good_reward(self) -> float:
+        """What an episode earns when the task counts as solved, if that is known."""
+        return -math.inf
+
     def defaults(self) -> dict[str, dict[str, Any]]:
-        """Settings that suit this task, under keys such as "student.sarsa", and its "expert"."""
+        """What suits this task, under "experiment", "expert", "student.sarsa" and so on."""
         return {}

@@ -22,3 +22,10 @@ def reproduce(
     workers: Workers = None,
 ) -> None:
     """Reproduce the paper's Figures 2 to 8, and test its claims."""
+    from ..paper import reproducing
+    from ..report.terminal import print_table
+
+    out = out or Path("runs", "paper" + "-printed" * printed + "-quick" * quick)
+    table = reproducing.reproduce(out, quick, printed, workers)
+    print_table(table.headings, table.rows, table.labels, table.caption)
+    print(f"Report: {out / 'report.html'}")

@@ -1,5 +1,6 @@
 """Makes experts, and scores them before they teach."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,20 @@ def obtain_expert(shop: Workshop, settings: ExpertSettings) -> File:
             stored.about |= _score(shop, stored.file)
             files.save(path, "expert", task, stored)
         shop.experts[path.name] = _load(shop, path, settings)
+        _warn_if_poor(shop, shop.experts[path.name].about)
     return shop.experts[path.name].file
+
+
+def _warn_if_poor(shop: Workshop, score: dict[str, Any]) -> None:
+    good = shop.experiment.task.good_reward()
+    score["poor"] = score["success"] < 0.9 or score["reward"] < good - abs(good) / 10
+    if score["poor"]:
+        target = f", where {good:g} counts as solved" if math.isfinite(good) else ""
+        remedy = " More expert.episodes or expert.learners may help." * (score["kind"] == "learned")
+        shop.progress.say(
+            f"Warning: the {score['kind']} expert is poor. It succeeds in {score['success']:.0%} "
+            f"of its episodes, for a mean reward of {score['reward']:.4g}{target}.{remedy}"
+        )
 
 
 def _make(shop: Workshop, settings: ExpertSettings) -> Arrays:
@@ -65,19 +79,13 @@ def no_expert(shop: Workshop) -> File:
     return File("none", from_table(np.zeros((1, world.actions)), world.dimensions, 0))
 
 
-def _score(shop: Workshop, expert: File, episodes: int = 50) -> dict[str, float]:
+def _score(shop: Workshop, expert: File, episodes: int = 200) -> dict[str, float]:
     """Its mean steps, reward and success when it leads every step."""
     course = shop.course("expert score", episodes)
     budget = episodes * course.world.step_cap
     led = Pairing(learner(shop, {}), (Tutor(Early(), budget, {"expert": expert}),))
-    score: dict[str, float] = {}
-
-    def take(_: list[Slot], outcome: Outcome) -> None:
-        played = outcome.whole().episodes
-        score.update({key: float(played[key].mean()) for key in ("steps", "reward", "success")})
-
-    shop.engine.play(course, [Slot(led, 0)], take)
-    return score
+    played = shop.play_one(course, led).episodes
+    return {key: float(played[key].mean()) for key in ("steps", "reward", "success")}
 
 
 def _plan(shop: Workshop, settings: Optimal) -> Arrays:

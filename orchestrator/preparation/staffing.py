@@ -1,35 +1,53 @@
 """Turns each condition into pairings that are ready to play."""
 
+import itertools
 from typing import Any
 
 import msgspec
 
 from ...agents.teachers import TEACHERS
-from ...agents.teachers.base import TeacherSettings
+from ...agents.teachers.ad_hoc import AdHocVisit
+from ...agents.teachers.base import Learner, TeacherSettings
 from ...environment.tasks import TASKS
-from ..batching import File, Pairing, Tutor
+from ..batching import Pairing, Tutor
 from ..experiment import Condition, Experiment
+from .expert_kinds import Learned
 from .experts import no_expert, obtain_expert
-from .tuning import tune
+from .sampling import practise
+from .training import METHODS, train
+from .tuning import MOST_CANDIDATES, is_auto, tune
 from .workshop import Workshop
 
 
 def staff(shop: Workshop) -> list[list[Pairing]]:
     """For each condition, its pairing; or one for each training, which sessions use in turn."""
     experiment = shop.experiment
-
-    def expert_for(teacher: TeacherSettings) -> File:
-        if not teacher.advises:
-            return no_expert(shop)
-        return obtain_expert(shop, experiment.expert_of(teacher.expert, "expert"))
-
-    pairings = [
-        Pairing(
-            student, (Tutor(teacher, budget, {"expert": expert_for(teacher)}),), teacher.class_size
-        )
-        for student, teacher, budget, _ in experiment.conditions
+    panels = [experiment.panel(condition) for condition in experiment.conditions]
+    # Each member of a vote is prepared as if it taught alone, with its own part of the budget.
+    alone = [
+        Pairing(condition.student, (_tutor(shop, teacher, budget),), condition.teacher.class_size)
+        for condition, panel in zip(experiment.conditions, panels, strict=True)
+        for teacher, budget in panel
     ]
-    return [[pairing] for pairing in tune(shop, pairings)]
+    prepared = iter(train(shop, tune(shop, alone)))
+    return [_together(list(itertools.islice(prepared, len(panel)))) for panel in panels]
+
+
+def planned_work(experiment: Experiment) -> list[tuple[str, int]]:
+    """At most how many episodes each stage of preparation will play."""
+    keys = experiment.keys
+    teachers = [t for c in experiment.conditions for t, _ in experiment.panel(c) if t.advises]
+    experts = {repr(e): e for e in (experiment.expert_of(t.expert, "expert") for t in teachers)}
+    learned = [e for e in experts.values() if isinstance(e, Learned) and not e.load]
+    learners = [t for t in teachers if isinstance(t, Learner) and not t.load]
+    tuning = sum(map(is_auto, teachers)) * MOST_CANDIDATES * keys.tuning_sessions
+    training = sum(t.trainings * sum(METHODS[type(t)].stages(t)) for t in learners)
+    stages = [
+        ("Learning the expert", sum(expert.learners * expert.episodes for expert in learned)),
+        ("Tuning", tuning * keys.episodes),
+        ("Training teachers", training * keys.episodes),
+    ]
+    return [(stage, episodes) for stage, episodes in stages if episodes]
 
 
 def describe(shop: Workshop, staffed: list[list[Pairing]]) -> dict[str, Any]:
@@ -46,6 +64,23 @@ def describe(shop: Workshop, staffed: list[list[Pairing]]) -> dict[str, Any]:
     }
 
 
+def _tutor(shop: Workshop, teacher: TeacherSettings, budget: int) -> Tutor:
+    if not teacher.advises:
+        return Tutor(teacher, budget, {"expert": no_expert(shop)})
+    files = {"expert": obtain_expert(shop, shop.experiment.expert_of(teacher.expert, "expert"))}
+    if isinstance(teacher, AdHocVisit):
+        files["visits"] = practise(shop, files["expert"], teacher.practice_episodes)
+    return Tutor(teacher, budget, files)
+
+
+def _together(members: list[list[Pairing]]) -> list[Pairing]:
+    first = members[0][0]
+    return [
+        Pairing(first.student, tuple(m[n % len(m)].tutors[0] for m in members), first.class_size)
+        for n in range(max(map(len, members)))
+    ]
+
+
 def _describe(
     experiment: Experiment, condition: Condition, pairings: list[Pairing]
 ) -> dict[str, Any]:
@@ -59,6 +94,7 @@ def _describe(
         "kind": TEACHERS.spec(teacher).kind,
         "givers": [tutor.settings.name for tutor in tutors],
         "class_size": teacher.class_size,
+        "learned": any("policy" in tutor.files for tutor in tutors),
         "trainings": len(pairings),
         "swept": condition.swept,
         "tuned": {tuned: float(getattr(tutors[0].settings, tuned))} if tuned else {},

@@ -5,30 +5,28 @@ import json
 import numpy as np
 from msgspec.structs import replace
 
-from ...agents.experts import open_expert
 from ...agents.students import STUDENTS
 from ...agents.teachers import TEACHERS
-from ...agents.teachers.random import Random
-from ...protocol import rows
-from ...protocol.compiled import Array
-from ..batching import File, Pairing, Slot, Tutor
-from ..engines.classroom import Outcome
+from ...agents.teachers.base import TeacherSettings
+from ..batching import Pairing, Slot
 from ..results.writing import write_json
-from .experts import learner
+from .sampling import sample_importances
 from .workshop import Workshop, fingerprint
 
-SAMPLED_STATES = 2000
+MOST_CANDIDATES = 8  # every teacher gets the same effort
 
 
 def tune(shop: Workshop, pairings: list[Pairing]) -> list[Pairing]:
     """The pairings with no "auto" left. All their candidates are played together."""
     path = shop.folder / "tuned.json"
     known: dict[str, float] = json.loads(path.read_bytes()) if path.exists() else {}
-    wanted = {_key(p): p for p in pairings if _is_auto(p.tutors[0]) and _key(p) not in known}
+    wanted = {
+        _key(p): p for p in pairings if is_auto(p.tutors[0].settings) and _key(p) not in known
+    }
     if wanted:
         known |= _best_values(shop, wanted)
         write_json(path, known)
-    return [_with(p, known[_key(p)]) if _is_auto(p.tutors[0]) else p for p in pairings]
+    return [_with(p, known[_key(p)]) if is_auto(p.tutors[0].settings) else p for p in pairings]
 
 
 def _best_values(shop: Workshop, pairings: dict[str, Pairing]) -> dict[str, float]:
@@ -36,12 +34,14 @@ def _best_values(shop: Workshop, pairings: dict[str, Pairing]) -> dict[str, floa
     experts = {
         p.tutors[0].files["expert"].key: p.tutors[0].files["expert"] for p in pairings.values()
     }
-    importances = {key: _importances(shop, expert) for key, expert in experts.items()}
+    importances = {key: sample_importances(shop, expert) for key, expert in experts.items()}
     trials = [
         (key, value, _with(pairing, value))
         for key, pairing in pairings.items()
         for tutor in pairing.tutors[:1]
-        for value in tutor.settings.candidates(importances[tutor.files["expert"].key])
+        for value in tutor.settings.candidates(importances[tutor.files["expert"].key])[
+            :MOST_CANDIDATES
+        ]
     ]
     course, sessions = shop.course("tuning"), shop.experiment.keys.tuning_sessions
     slots = [
@@ -55,27 +55,8 @@ def _best_values(shop: Workshop, pairings: dict[str, Pairing]) -> dict[str, floa
     return {trials[tag][0]: trials[tag][1] for tag in worst_first}
 
 
-def _importances(shop: Workshop, expert: File) -> Array:
-    """The expert's importance of states that a beginner visits, read from a ledger."""
-    course = shop.course("sampling", min(shop.experiment.keys.episodes, 20))
-    sampler = Tutor(Random(probability=0.05), SAMPLED_STATES // 4, {"expert": expert})
-    beginner = Pairing(learner(shop, {}), (sampler,))
-    states = [np.array([course.world.low])]
-
-    def take(_: list[Slot], outcome: Outcome) -> None:
-        states.append(outcome.whole().ledger["state"])
-
-    shop.engine.play(course, [Slot(beginner, session) for session in range(4)], take)
-    questions = np.zeros(sum(map(len, states)), rows.question(course.world.dimensions))
-    questions["state"], questions["open"] = np.concatenate(states), True
-    values = np.zeros((len(questions), course.world.actions))
-    open_expert(expert.arrays, course.world).appraise(questions, values)
-    spread: Array = np.ptp(values, axis=1)
-    return spread
-
-
-def _is_auto(tutor: Tutor) -> bool:
-    return getattr(tutor.settings, tutor.settings.tuned or "", None) == "auto"
+def is_auto(teacher: TeacherSettings) -> bool:
+    return getattr(teacher, teacher.tuned or "", None) == "auto"
 
 
 def _with(pairing: Pairing, value: float) -> Pairing:

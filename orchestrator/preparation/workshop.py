@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from ...protocol.compiled import Array
-from ..batching import Course, Slot
+from ..batching import Course, Pairing, Slot
 from ..engines.classroom import Outcome
 from ..engines.engine import Engine
 from ..experiment import Experiment
@@ -30,6 +30,11 @@ class Workshop:
     def course(self, purpose: str, episodes: int | None = None, **rest: Any) -> Course:
         keys = self.experiment.keys
         return Course(self.experiment.task, episodes or keys.episodes, keys.seed, purpose, **rest)
+
+    def play_one(self, course: Course, pairing: Pairing) -> Outcome:
+        outcomes: list[Outcome] = []
+        self.engine.play(course, [Slot(pairing, 0)], lambda _, outcome: outcomes.append(outcome))
+        return outcomes[0]
 
     def mean_rewards(self, course: Course, slots: Sequence[Slot]) -> Array:
         """The mean reward of an episode, for each tag."""

@@ -68,7 +68,7 @@ def curve_panels(curves: Mapping[str, Curves], x_label: str, y_label: str) -> Fi
     for panel, lines in zip(axes, curves.values(), strict=True):
         for label, frame in lines.items():
             x, mean, low, high = (column.to_numpy() for column in frame)
-            style = _line_style(labels.index(label))
+            style = line_style(labels.index(label))
             every = max(len(x) // 8, 1)
             panel.plot(x, mean, markevery=(labels.index(label) * 2 % every, every), **style)
             panel.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
@@ -76,7 +76,7 @@ def curve_panels(curves: Mapping[str, Curves], x_label: str, y_label: str) -> Fi
         if panel is not axes[0]:
             panel.sharey(axes[0])
     axes[0].autoscale()
-    handles = [Line2D([], [], **_line_style(i)) for i in range(len(labels))]
+    handles = [Line2D([], [], **line_style(i)) for i in range(len(labels))]
     figure.legend(handles, labels, loc="lower center", ncols=columns, frameon=False, handlelength=3)
     return figure
 
@@ -94,7 +94,7 @@ def save_for_print(figure: Figure, folder: Path, name: str) -> None:
             draft.write_bytes(render(figure, kind))
 
 
-def _line_style(number: int) -> dict[str, Any]:
+def line_style(number: int) -> dict[str, Any]:
     return {
         "color": COLOURS[number % len(COLOURS)],
         "linestyle": DASHES[number % len(DASHES)],

@@ -9,14 +9,16 @@ import numpy as np
 import polars as pl
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from ..results.loading import Results
 from ..results.statistics import estimate, with_units
 from ..results.tables import KEY
-from .drawing import curve_panels, panels, styled
+from .drawing import curve_panels, line_style, panels, styled
 
 MOST_POINTS = 100  # of a curve; longer sessions are averaged in blocks of episodes
 MOST_PANELS, MOST_LINES, MOST_MAPS = 12, 12, 24
+MOST_TRAININGS = 7
 MAP_BINS = 48
 
 
@@ -31,6 +33,9 @@ class Shown(NamedTuple):
     @property
     def key(self) -> tuple[Any, ...]:
         return tuple(self.condition[name] for name in KEY)
+
+    def ledger(self) -> pl.LazyFrame:
+        return self.run.scan("ledger").filter(**dict(zip(KEY, self.key, strict=True)))
 
 
 def arrange(runs: Sequence[Results]) -> list[Shown]:
@@ -92,11 +97,10 @@ def advice_maps(shown: Sequence[Shown]) -> Figure:
     for panel, s in zip(axes, shown, strict=True):
         world = s.run.record["world"]
         low, high = world["low"][:2], world["high"][:2]
-        own = s.run.scan("ledger").filter(**dict(zip(KEY, s.key, strict=True)))
         columns = [
             pl.col("state").list.get(d).clip(low[d], high[d]).alias(str(d)) for d in range(len(low))
         ]
-        states = own.select(columns).collect().to_numpy()
+        states = s.ledger().select(columns).collect().to_numpy()
         edges = [_edges(a, b, world["discrete"]) for a, b in zip(low, high, strict=True)]
         counts, _ = np.histogramdd(states, edges)
         names = [*s.run.record["state_names"], "Pieces per session"]
@@ -110,6 +114,38 @@ def advice_maps(shown: Sequence[Shown]) -> Figure:
             )
         panel.set(xlabel=names[0], ylabel=names[1])
         panel.locator_params(nbins=4)
+    return figure
+
+
+@styled
+def learned_timing(shown: Sequence[Shown]) -> Figure:
+    """For each training of a teacher that learned: the episodes and steps at which it advised."""
+    shown = shown[:MOST_MAPS]
+    figure, axes = panels([f"{s.line}; {s.panel}" for s in shown], 3, (3.1, 2.7), footer=0.5)
+    for panel, s in zip(axes, shown, strict=True):
+        training = pl.col("session") // s.condition["class_size"] % s.condition["trainings"]
+        sample = s.ledger().filter(pl.col("session") < 4 * s.condition["trainings"])
+        pieces = sample.select("episode", "step", training=training).collect()
+        for number in range(min(s.condition["trainings"], MOST_TRAININGS)):
+            episodes, steps, _ = pieces.filter(training=number).head(2000)
+            beside = 1 + (number / min(s.condition["trainings"], MOST_TRAININGS) - 0.4) * 0.8
+            style = line_style(number) | {"linestyle": "", "markersize": 2, "alpha": 0.5}
+            panel.plot(episodes + beside, steps, rasterized=True, **style)
+        panel.set(xlabel="Episode", ylabel="Step")
+        panel.locator_params(nbins=5, integer=True, min_n_ticks=1)
+    count = min(max(s.condition["trainings"] for s in shown), MOST_TRAININGS)
+    handles = [Line2D([], [], **line_style(n) | {"linestyle": ""}) for n in range(count)]
+    labels = [str(number) for number in range(count)]
+    figure.legend(
+        handles,
+        labels,
+        title="Training",
+        loc="lower center",
+        ncols=count,
+        frameon=False,
+        columnspacing=0.6,
+        handletextpad=0,
+    )
     return figure
 
 

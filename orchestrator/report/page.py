@@ -71,7 +71,7 @@ def _describe(run: Results) -> str:
     keys = run.record["experiment"]
     experts = "".join(
         f" The {expert['kind']} expert takes {expert['steps']:.1f} steps an episode, for a reward"
-        f" of {expert['reward']:.1f}."
+        f" of {expert['reward']:.1f}{', which is poor' * expert['poor']}."
         for expert in run.record["experts"]
     )
     return (
@@ -119,4 +119,12 @@ def _pictures(runs: Sequence[Results]) -> Iterator[Picture]:
             "Darker cells had more advice, on each map's own scale; white ones had none."
             + f" The first {figures.MOST_MAPS} conditions." * (len(advised) > figures.MOST_MAPS),
             figures.advice_maps(advised),
+        )
+    if learned := [s for s in advised if s.condition["learned"]]:
+        yield Picture(
+            "learned",
+            "What the trained teachers learned",
+            "The moments at which each training advised its first four students. "
+            "The maps above show where.",
+            figures.learned_timing(learned),
         )

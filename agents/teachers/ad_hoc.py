@@ -1,0 +1,66 @@
+"""AdHocVisit and AdHocTD (da Silva, Glatt and Costa 2017): advise where the teacher is at home.
+
+They are meant for a student with `ask = "visits"`. The teacher's visits are counted over episodes
+of practice that its expert plays before any teaching.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from ...protocol.batch import Arrays, World
+from ...protocol.chance import uniform
+from ...protocol.compiled import Array, Record, kernel
+from ...protocol.settings import Count
+from ..td import importance
+from ..tiles import Tiles, tiling_of
+from .base import Seat, TeacherSettings
+
+
+class WhenAtHome(NamedTuple):
+    cells: Tiles
+    corner: Array
+    cell: Array
+    visits: Array
+    weighs_importance: bool
+
+    @kernel
+    def advises(self, place: int, asked: Record, values: Array, stream: Array) -> bool:
+        self.cells.locate(asked.state, self.corner, self.cell)
+        visits = self.visits[self.cell[0]]
+        if self.weighs_importance:
+            doubt = 2.5 ** -(np.sqrt(visits) * importance(values))
+        else:
+            doubt = 1.4 ** -np.log2(max(visits, 1.0))
+        return bool(uniform(stream) >= doubt)
+
+
+class AdHocVisit(TeacherSettings, frozen=True, kw_only=True):
+    weighs_importance: ClassVar[bool] = False
+
+    practice_episodes: Count = 100
+
+    @classmethod
+    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> WhenAtHome:
+        return WhenAtHome(*_cells(world), seats[0].files["visits"]["counts"], cls.weighs_importance)
+
+    def shape(self, files: Mapping[str, Arrays]) -> Hashable:
+        return type(self), self.practice_episodes
+
+
+class AdHocTD(AdHocVisit, frozen=True, kw_only=True):
+    weighs_importance: ClassVar[bool] = True
+
+
+def count_visits(states: Array, world: World) -> Arrays:
+    cells, corner, cell = _cells(world)
+    counts = np.zeros(cells.size)
+    for state in states.copy():
+        cells.locate(state, corner, cell)
+        counts[cell] += 1
+    return {"counts": counts}
+
+
+def _cells(world: World) -> tuple[Tiles, Array, Array]:
+    return tiling_of(world, 16, 1), np.zeros((world.dimensions, 1)), np.zeros(1, np.uint32)
