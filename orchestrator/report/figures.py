@@ -129,12 +129,11 @@ def learned_timing(shown: Sequence[Shown]) -> Figure:
         for number in range(min(s.condition["trainings"], MOST_TRAININGS)):
             episodes, steps, _ = pieces.filter(training=number).head(2000)
             beside = 1 + (number / min(s.condition["trainings"], MOST_TRAININGS) - 0.4) * 0.8
-            style = line_style(number) | {"linestyle": "", "markersize": 2, "alpha": 0.5}
-            panel.plot(episodes + beside, steps, rasterized=True, **style)
+            panel.plot(episodes + beside, steps, rasterized=True, alpha=0.5, **_dots(number))
         panel.set(xlabel="Episode", ylabel="Step")
         panel.locator_params(nbins=5, integer=True, min_n_ticks=1)
     count = min(max(s.condition["trainings"] for s in shown), MOST_TRAININGS)
-    handles = [Line2D([], [], **line_style(n) | {"linestyle": ""}) for n in range(count)]
+    handles = [Line2D([], [], **_dots(n)) for n in range(count)]
     labels = [str(number) for number in range(count)]
     figure.legend(
         handles,
@@ -147,6 +146,10 @@ def learned_timing(shown: Sequence[Shown]) -> Figure:
         handletextpad=0,
     )
     return figure
+
+
+def _dots(number: int) -> dict[str, Any]:
+    return line_style(number) | {"linestyle": "", "markersize": 2.5}
 
 
 def _edges(low: float, high: float, discrete: bool) -> np.typing.NDArray[np.float64]:
