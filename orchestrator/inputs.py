@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -49,17 +49,26 @@ def scripts(experiment: Experiment) -> dict[str, str]:
     return found
 
 
+def modules(experiment: Experiment) -> list[str]:
+    """Those that experts and the task name, as "module:function" and "gym:module:Id"."""
+    names = [expert.function for expert in functions(experiment)]
+    names.append(getattr(experiment.task, "id", ""))
+    return [name.partition(":")[0] for name in names if ":" in name]
+
+
+def module_digests(names: Iterable[str]) -> dict[str, str]:
+    """The digest of each one's source, once it has been imported."""
+    sources = {name: getattr(sys.modules.get(name), "__file__", None) for name in names}
+    return {name: digest(Path(source)) for name, source in sources.items() if source}
+
+
 def program_digests(experiment: Experiment) -> dict[str, str]:
     """The digest of each of the user's scripts and modules."""
     found = scripts(experiment)
     for program, *_ in commands(experiment):
         if (own := experiment.folder / program).is_file() and own.is_relative_to(experiment.folder):
             found[program] = digest(own)
-    for expert in functions(experiment):
-        module = expert.function.partition(":")[0]
-        if source := getattr(sys.modules.get(module), "__file__", None):
-            found[module] = digest(Path(source))
-    return found
+    return found | module_digests(modules(experiment))
 
 
 def digest(path: Path) -> str:

@@ -1,6 +1,5 @@
 """Runs an experiment: prepare, play what is not yet stored, then summarise and report."""
 
-from collections.abc import Iterable
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -129,12 +128,11 @@ def _play_missing(
     course = shop.course(
         "results", evaluate_every=keys.evaluate_every, evaluation_episodes=keys.evaluation_episodes
     )
-
-    def save(_: Iterable[Slot], piece: pieces.Piece | None) -> None:
-        pieces.save_piece(shop.folder, piece)
-
     shop.progress.begin("Teaching", finished.size * keys.episodes, finished.sum() * keys.episodes)
-    shop.engine.play_and_reduce(course, slots, pieces.make_piece, save, transport, lanes)
+    with pieces.saving(shop.folder) as save:
+        shop.engine.play_and_reduce(
+            course, slots, pieces.make_piece, lambda _, piece: save(piece), transport, lanes
+        )
 
 
 def _write_results(path: Path, about: dict[str, Any], report: bool) -> Results:

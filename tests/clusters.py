@@ -51,10 +51,8 @@ class Cluster:
         wait_until(lambda: set(names) <= set(self.workers()))
 
     def kill(self, name):
-        self.processes[name].kill()
-        self.processes[name].wait()
-        if name != "scheduler":
-            wait_until(lambda: name not in self.workers())
+        _kill(self.processes[name])
+        wait_until(lambda: name not in self.workers())
 
     def workers(self):
         """Each one's address, by name."""
@@ -77,9 +75,13 @@ def dask_cluster(home, *workers, tls=None):
             yield cluster
     finally:
         for process in cluster.processes.values():
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-            process.wait()
+            _kill(process)
+
+
+def _kill(process):
+    with suppress(psutil.NoSuchProcess):
+        process.kill()
+    process.wait()
 
 
 def descendants(process):

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -21,6 +21,7 @@ from clusters import (
 from support import REPOSITORY, TUTELAGE, alive, tutelage, wait_until, write_experiment
 
 from tutelage.orchestrator import BadInput, Experiment, Fault, run
+from tutelage.orchestrator.engines.fitness import Needs
 
 KEYS = {
     "sessions": 12,
@@ -90,17 +91,47 @@ def test_two_workers_give_the_results_of_a_local_run(cluster, local, tmp_path):
     wait_until(lambda: not leftovers(cluster))
 
 
-def test_killing_a_worker_loses_nothing_and_counts_nothing_twice(cluster, local, tmp_path):
+def kill(worker, trio):
+    worker.kill()
+
+
+def terminate(worker, trio):
+    worker.terminate()
+    worker.resume()
+
+
+def end_as_a_batch_queue_does(worker, trio):
+    for role in trio:
+        with suppress(psutil.NoSuchProcess):
+            role.terminate()
+    terminate(worker, trio)
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        kill,
+        *(
+            pytest.param(end, marks=pytest.mark.slow)
+            for end in (terminate, end_as_a_batch_queue_does)
+        ),
+    ],
+)
+def test_losing_a_worker_loses_nothing_and_counts_nothing_twice(cluster, local, end, tmp_path):
     cluster.hire("doomed")
-    doomed = cluster.workers()["doomed"]
+    worker, address = cluster.processes["doomed"], cluster.workers()["doomed"]
     with ThreadPoolExecutor(1) as thread:
-        options = {"client": cluster.client, "lanes": 1, "report": False}
+        options = {"client": cluster.client, "lanes": 3, "report": False}
         running = thread.submit(run, Experiment(**KEYS), tmp_path, **options)
-        wait_until(lambda: len(cluster.roles("doomed")) >= 3)
-        cluster.processes["doomed"].suspend()  # so that the run cannot end without it
-        wait_until(lambda: stored_pieces(tmp_path) and cluster.client.processing()[doomed])
-        trio = cluster.roles("doomed")
-        cluster.kill("doomed")
+        try:
+            wait_until(lambda: len(cluster.roles("doomed")) >= 3)
+            worker.suspend()  # in the middle of a batch, so the run cannot end without it
+            wait_until(lambda: stored_pieces(tmp_path) and cluster.client.processing()[address])
+            trio = cluster.roles("doomed")
+            end(worker, trio)
+            wait_until(lambda: not alive(worker))
+        finally:
+            cluster.kill("doomed")
         running.result(200)
     assert_identical(tmp_path, local.folder)
     wait_until(lambda: not any(map(alive, trio)) and not leftovers(cluster))
@@ -134,6 +165,27 @@ def test_a_worker_that_cannot_import_the_expert_is_named(cluster, tmp_path, monk
     with pytest.raises(BadInput, match=r"worker ash at \S+ lacks Python code: .*only_here"):
         run(Experiment(expert=expert), tmp_path / "out", client=cluster.client)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_or_stale_script_is_noticed(tmp_path):
+    for place, text in [("home", "new"), ("stale", "old"), ("copy", "new")]:
+        (tmp_path / place).mkdir()
+        (tmp_path / place / "teacher.sh").write_text(text)
+    teacher = {"kind": "external", "command": ["sh", "-e", "teacher.sh"]}
+    needs = Needs.of(Experiment(tmp_path / "home", teacher=teacher))
+    assert needs.lack(tmp_path / "copy") is None
+    assert needs.lack(tmp_path) == f"has no {tmp_path / 'teacher.sh'}"
+    assert "another version of" in needs.lack(tmp_path / "stale")
+
+
+@pytest.mark.slow
+def test_a_stale_module_is_noticed(tmp_path):
+    (module := tmp_path / "edited_expert.py").write_text("def act(state): return 0")
+    expert = {"kind": "function", "function": "edited_expert:act"}
+    needs = Needs.of(Experiment(tmp_path, expert=expert))
+    assert needs.lack(tmp_path) is None
+    module.write_text("def act(state): return 2")
+    assert "another version of the module edited_expert" in needs.lack(tmp_path)
 
 
 def test_a_fault_names_its_worker(cluster, tmp_path):

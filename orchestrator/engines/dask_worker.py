@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from distributed import Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
+from distributed import Reschedule, Scheduler, SchedulerPlugin, Worker, WorkerPlugin, get_worker
+from distributed.core import Status
 from distributed.utils import sync
 
 from ...protocol.errors import BadInput, Fault
@@ -19,15 +20,22 @@ from .classroom import Classroom, Outcome, Venue
 from .fitness import Needs
 from .school import School
 
+GRACE = 1.0  # seconds
+
 Job = Callable[[Classroom, Any], Any]
 
 
 def work(run: str, job: str, item: object) -> object:
     """The task that Dask runs."""
-    branch = get_worker().plugins.get(run)
-    if not isinstance(branch, Branch):
-        raise Fault("the run was stopped")
-    return branch.work(job, item)
+    worker = get_worker()
+    try:
+        branch = worker.plugins.get(run)
+        if not isinstance(branch, Branch):
+            raise Fault("the run was stopped")
+        return branch.work(job, item)
+    finally:
+        if worker.status in (Status.closing, Status.closed):
+            raise Reschedule  # the job was cut short for the worker's sake, not the run's
 
 
 async def lack_of(run: str, dask_worker: Any) -> str | None:
@@ -50,6 +58,8 @@ class NamedClassroom(Classroom):
     def play(self, course: Course, slots: Sequence[Slot], transport: Transport) -> Outcome:
         outcome = super().play(course, slots, transport)
         if outcome.fault is not None:
+            # A batch queue signals all of a job's processes, and a role may die before its worker.
+            self.stopping.wait(GRACE)
             outcome.fault = f"on {_own_name()}: {outcome.fault}"
         return outcome
 

@@ -20,6 +20,8 @@ Result = TypeVar("Result")
 
 WIND_DOWN = 3.0  # seconds that stopped jobs have to hand in what they finished
 
+_SLOT = np.dtype([("pairing", "i4"), ("session", "i8"), ("tag", "i8")])
+
 
 class Engine:
     workers: int
@@ -123,7 +125,9 @@ class Engine:
 
         # The pairings hold the experts, so they go in the job, and batches name them by number.
         batches = (
-            np.array([(numbers[pairing], session, tag) for pairing, session, tag in batch])
+            np.fromiter(
+                ((numbers[pairing], session, tag) for pairing, session, tag in batch), _SLOT
+            )
             for batch in pack(course, slots, self.workers, lanes, transport)
         )
         self.each(partial(_play, course, pairings, transport, reduce), batches, take_batch)

@@ -22,15 +22,20 @@ class Needs(NamedTuple):
     release: str
     programs: list[str]
     scripts: dict[str, str]  # each one's digest
-    modules: list[tuple[str, Spec]]  # tasks and experts that may name Python code, by role
+    modules: dict[str, str]  # likewise
+    tasks: list[Spec]  # one that is not compiled may need a package
+    experts: list[Spec]  # those that are Python functions
 
     @classmethod
     def of(cls, experiment: Experiment) -> Self:
-        modules = [("expert", EXPERTS.spec(expert)) for expert in inputs.functions(experiment)]
-        if experiment.task.model() is None:
-            modules.append(("task", TASKS.spec(experiment.task)))
-        programs = [program for program, *_ in inputs.commands(experiment)]
-        return cls(RELEASE, programs, inputs.scripts(experiment), modules)
+        return cls(
+            RELEASE,
+            [program for program, *_ in inputs.commands(experiment)],
+            inputs.scripts(experiment),
+            inputs.module_digests(inputs.modules(experiment)),
+            [TASKS.spec(experiment.task)] if experiment.task.model() is None else [],
+            [EXPERTS.spec(expert) for expert in inputs.functions(experiment)],
+        )
 
     def lack(self, folder: Path) -> str | None:
         """What is amiss on this machine, where programs would start in `folder`."""
@@ -44,24 +49,32 @@ class Needs(NamedTuple):
                 return f"has no {folder / script}"
             if inputs.digest(folder / script) != digest:
                 return f"has another version of {folder / script}"
-        return self._failed_import(folder) if self.modules else None
+        return self._lack_as_a_role(folder) if self.tasks or self.experts else None
 
-    def _failed_import(self, folder: Path) -> str | None:
-        """Tried in a process that starts as a role does: a worker's own path and imports differ."""
-        command, modules = [sys.executable, "-P", "-m", __name__], msgspec.json.encode(self.modules)
+    def _lack_as_a_role(self, folder: Path) -> str | None:
+        """Imports are tried in a new process, since a worker's own path and modules differ."""
+        command, needs = [sys.executable, "-P", "-m", __name__], msgspec.json.encode(self)
         try:
             ended = subprocess.run(
-                command, input=modules, cwd=folder, capture_output=True, timeout=START_UP
+                command, input=needs, cwd=folder, capture_output=True, timeout=START_UP
             )
         except subprocess.TimeoutExpired:
             return f"took over {START_UP:g} s to import the experiment's Python code"
         reason = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         return f"lacks Python code: {reason}" if ended.returncode else None
 
+    def _import(self) -> None:
+        for task in self.tasks:
+            TASKS.load(task).located(Path.cwd()).world()
+        for expert in self.experts:
+            EXPERTS.load(expert).located(Path.cwd())
+        for module, digest in inputs.module_digests(self.modules).items():
+            if digest != self.modules[module]:
+                raise BadInput(f"it has another version of the module {module}")
+
 
 if __name__ == "__main__":
-    for role, spec in msgspec.json.decode(sys.stdin.read(), type=list[tuple[str, Spec]]):
-        try:
-            (TASKS if role == "task" else EXPERTS).load(spec).located(Path.cwd())
-        except BadInput as error:
-            sys.exit(str(error))
+    try:
+        msgspec.json.decode(sys.stdin.read(), type=Needs)._import()
+    except BadInput as error:
+        sys.exit(" ".join(str(error).split()))

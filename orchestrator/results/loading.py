@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
@@ -48,8 +48,8 @@ class Results:
         """A table as a lazy frame, for runs too large to hold."""
         return self._file(table).filter(self._is_finished)
 
-    def parts(self, table: Literal["episodes", "evaluations"]) -> Iterator[pl.DataFrame]:
-        """A table in order, as frames of whole sessions that are small enough to hold."""
+    def parts(self, table: str) -> Iterator[pl.DataFrame]:
+        """The episodes or evaluations in order, as frames of whole sessions that fit in memory."""
         keys, file = self.record["experiment"], self._file(table)
         rows = keys["episodes"]  # of one session
         if table == "evaluations":

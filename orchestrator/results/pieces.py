@@ -8,8 +8,10 @@ import io
 import json
 import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +26,7 @@ from .writing import replacing
 
 FORMAT = 1
 TABLES = ("episodes", "evaluations", "ledger")
+WRITERS = 4  # on a large cluster, pieces come faster than a disk confirms them one by one
 
 # What zipfile raises, depending on which byte is wrong.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError)
@@ -61,10 +64,25 @@ def make_piece(lanes: list[Slot], outcome: Outcome) -> Piece | None:
     return Piece(f"{first.tag}-{first.session}.npz", content.getvalue())
 
 
-def save_piece(folder: Path, piece: Piece | None) -> None:
-    if piece is not None:
+@contextmanager
+def saving(folder: Path) -> Iterator[Callable[[Piece | None], None]]:
+    """Yields a function that saves a piece. All that it was given are on disk on leaving."""
+    writes: deque[Future[None]] = deque()
+
+    def write(piece: Piece) -> None:
         with replacing(folder / "pieces" / piece.name) as draft:
             draft.write_bytes(piece.content)
+
+    def save(piece: Piece | None) -> None:
+        if piece is not None:
+            writes.append(writers.submit(write, piece))
+        while writes and (len(writes) > WRITERS or writes[0].done()):
+            writes.popleft().result()
+
+    with ThreadPoolExecutor(WRITERS) as writers:
+        yield save
+    for last in writes:
+        last.result()
 
 
 def take_stock(folder: Path, conditions: int, sessions: int) -> Stock:

@@ -122,4 +122,9 @@ def _label(rows: pl.DataFrame, table: str, conditions: list[dict[str, Any]]) -> 
 def _sink(parts: Iterator[pl.DataFrame], path: Path) -> None:
     first = next(parts)
     table = register_io_source(lambda *_: itertools.chain([first], parts), schema=first.schema)
-    table.sink_parquet(path)
+    try:
+        table.sink_parquet(path)
+    except pl.exceptions.ComputeError as error:
+        with path.open("ab") as file:  # polars hides why a write failed, so one more has to say
+            file.write(bytes(2**16))
+        raise OSError(str(error)) from None

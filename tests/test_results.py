@@ -1,0 +1,320 @@
+"""The run's folder: crashes, full disks, damage, extending, and the tables."""
+
+import errno
+import itertools
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import polars as pl
+import psutil
+import pytest
+from clusters import assert_identical, descendants, stored_pieces
+from polars.testing import assert_frame_equal
+from support import TUTELAGE, alive, tutelage, wait_until, write_experiment
+
+from tutelage.orchestrator import BadInput, Experiment, Fault, load, run
+from tutelage.orchestrator.results import folder, loading, pieces, tables
+from tutelage.orchestrator.running import default_folder
+
+KEYS = {
+    "sessions": 6,
+    "episodes": 10,
+    "budget": 30,
+    "evaluate_every": 5,
+    "tuning_sessions": 2,
+    "expert": {"kind": "learned", "learners": 2, "episodes": 60},
+    "teacher": [{"kind": "none"}, {"kind": "early", "class_size": 2}, {"kind": "importance"}],
+}
+pytestmark = pytest.mark.xdist_group("results")
+
+
+def play(out, home=".", lanes=4, **changes):
+    experiment = Experiment(home, **KEYS | changes)
+    return run(experiment, out, transport="fused", workers=1, lanes=lanes, report=False)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    return play(tmp_path_factory.mktemp("whole"), lanes=100)
+
+
+@pytest.fixture(scope="module")
+def short(tmp_path_factory):
+    return play(tmp_path_factory.mktemp("short"), sessions=2)
+
+
+@pytest.fixture
+def out(short, tmp_path):
+    """A finished run of two sessions."""
+    return shutil.copytree(short.folder, tmp_path / "out")
+
+
+def assert_reads_as(results, reference):
+    for table in ("episodes", "ledger", "evaluations", "summary"):
+        assert_frame_equal(getattr(results, table), getattr(reference, table), check_exact=True)
+
+
+def fill_disk_after(writes, monkeypatch):
+    count = itertools.count()
+
+    def fsync(_):
+        if next(count) >= writes:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+
+
+def test_an_extension_plays_only_the_new_sessions(out, whole):
+    before = stored_pieces(out)
+    held = load(out)
+    play(out)
+    assert_identical(out, whole.folder)
+    assert before.items() < stored_pieces(out).items()
+    assert sum(len(np.load(path)["finished"]) for path in out.glob("pieces/*")) == 3 * 6
+    assert held.episodes["session"].max() == 1  # results agree with the record they came with
+
+
+def test_an_extension_can_stop_at_any_write_and_lose_nothing(short, whole, tmp_path, monkeypatch):
+    seen = []
+    for writes in itertools.count():
+        out = shutil.copytree(short.folder, tmp_path / str(writes))
+        with monkeypatch.context() as patch:
+            fill_disk_after(writes, patch)
+            try:
+                play(out)
+                break
+            except Fault as error:
+                assert f"cannot write {out}" in str(error)
+                assert "No space left on device" in str(error)
+        seen.append((results := load(out)).record["experiment"]["sessions"])
+        assert_reads_as(results, short if seen[-1] == 2 else whole)
+        stored = stored_pieces(out)
+        play(out)
+        assert_identical(out, whole.folder)
+        assert stored.items() <= stored_pieces(out).items()
+    assert seen.count(2) > 6
+    assert seen[-2:] == [6, 6]
+
+
+def test_an_extension_can_be_given_up(out, short, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(Fault):
+        fill_disk_after(3, patch)
+        play(out)
+    play(out, sessions=2)
+    assert_identical(out, short.folder)
+
+
+def test_finished_sessions_are_never_dropped(out):
+    play(out, sessions=4)
+    with pytest.raises(BadInput, match="of 4 sessions"):
+        play(out, sessions=2)
+
+
+def test_a_run_that_never_finished_is_not_loaded(tmp_path, monkeypatch):
+    fill_disk_after(4, monkeypatch)
+    with pytest.raises(Fault):
+        play(tmp_path)
+    with pytest.raises(BadInput, match="not finished"):
+        load(tmp_path)
+
+
+def test_any_damage_to_a_piece_is_noticed_or_harmless(out):
+    path, *others = out.glob("pieces/*.npz")
+    for other in others:
+        other.unlink()
+    sound, chance = path.read_bytes(), random.Random(0)
+
+    def content():
+        return [list(map(bytes, p)) for t in pieces.TABLES for p in pieces.read_table(out, t, 2)]
+
+    expected, noticed = content(), 0
+    for place in chance.sample(range(len(sound)), 150):
+        flipped = bytes([sound[place] ^ 1 << chance.randrange(8)])
+        for damaged in (sound[:place], sound[:place] + flipped + sound[place + 1 :]):
+            path.write_bytes(damaged)
+            if pieces.take_stock(out, 3, 2).damaged:
+                noticed += 1
+            else:
+                assert content() == expected
+    assert noticed > 200
+
+
+def test_damaged_and_missing_files_are_made_again(out, short, capsys):
+    first, second, *_ = out.glob("pieces/*.npz")
+    first.write_bytes(first.read_bytes()[:100])
+    second.unlink()
+    (out / "ledger.parquet").write_bytes(b"PAR1")
+    (draft := out / "pieces" / ".0.tutelage-draft").write_text("left by a crash")
+    with pytest.raises(BadInput, match=r"ledger\.parquet is missing or damaged"):
+        _ = load(out).ledger
+    play(out, sessions=2)
+    assert f"{first.name} is damaged" in capsys.readouterr().err
+    assert_identical(out, short.folder)
+    assert not draft.exists()
+
+
+def test_a_session_stored_twice_counts_once(out, whole):
+    for path in whole.folder.glob("pieces/*.npz"):
+        shutil.copy(path, out / "pieces" / f"copy-{path.name}")
+    play(out)
+    assert_identical(out, whole.folder)
+
+
+def test_tables_built_in_many_parts_are_the_same(out, whole, monkeypatch):
+    monkeypatch.setattr(tables, "ROWS_AT_ONCE", 25)
+    monkeypatch.setattr(loading, "ROWS_AT_ONCE", 25)
+    results = play(out)
+    assert len(list(results.parts("episodes"))) == 6
+    assert_reads_as(results, whole)
+
+
+def test_several_trainings_get_a_column(whole, tmp_path):
+    shutil.copytree(whole.folder / "pieces", tmp_path / "pieces")
+    none, early, importance = whole.record["conditions"]
+    conditions = [none, early | {"trainings": 2}, importance | {"trainings": 4}]
+    tables.write_tables(tmp_path, whole.record | {"conditions": conditions})
+    episodes = pl.read_parquet(tmp_path / "episodes.parquet").filter(episode=0)
+    assert episodes["training"].to_list() == [*[None] * 6, 0, 0, 1, 1, 0, 0, 0, 1, 2, 3, 0, 1]
+    assert "training" in pl.read_parquet_schema(tmp_path / "ledger.parquet")
+    assert "training" not in whole.episodes.columns
+
+
+def test_a_run_with_no_advice_has_an_empty_ledger(whole, tmp_path):
+    ledger = play(tmp_path, teacher={"kind": "none"}).ledger
+    assert (ledger.height, ledger.schema) == (0, whole.ledger.schema)
+
+
+def test_a_second_run_on_the_folder_is_refused(out, tmp_path):
+    file = write_experiment(tmp_path / "e.toml", **KEYS)
+    with folder.claim(out, Experiment(**KEYS)):
+        before = {path: path.stat().st_mtime_ns for path in out.rglob("*")}
+        ended = tutelage("run", file, "--out", out, cwd=tmp_path)
+        assert {path: path.stat().st_mtime_ns for path in out.rglob("*")} == before
+    assert ended.returncode == 2
+    assert "another run is writing" in ended.stderr
+
+
+def test_somebody_elses_files_are_left_alone(tmp_path):
+    (tmp_path / "summary.csv").write_text("mine")
+    with pytest.raises(BadInput, match="holds no run"):
+        play(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["summary.csv"]
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [({"format": 2}, "has format 2"), ({"versions": {"tutelage": "0.0.7"}}, "Tutelage 0.0.7")],
+)
+def test_another_releases_run_is_not_resumed(out, change, named):
+    folder.save_record(out, folder.read_record(out) | change)
+    with pytest.raises(BadInput, match=named):
+        play(out)
+
+
+def test_a_loaded_file_counts_by_its_content_and_not_its_place(short, whole, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    shutil.copy(next(short.folder.glob("experts/*")), home / "expert.npz")
+    expert = {"kind": "learned", "load": "expert.npz"}
+    play(home / "out", home, sessions=2, expert=expert)
+    name = default_folder(Experiment(home, expert=expert), "e")
+
+    home = home.rename(tmp_path / "moved")
+    assert default_folder(Experiment(home, expert=expert), "e") == name
+    play(home / "out", home, expert=expert)
+    assert_identical(home / "out", whole.folder)
+
+    (home / "expert.npz").write_bytes(b"another")
+    assert default_folder(Experiment(home, expert=expert), "e") != name
+    with pytest.raises(BadInput, match="'expert' differs"):
+        play(home / "out", home, expert=expert)
+
+
+def test_an_edited_program_does_not_inherit_the_old_ones_sessions(tmp_path):
+    out = tmp_path / "out"
+
+    def edited(text):
+        (tmp_path / "teacher.sh").write_text(text)
+        return Experiment(tmp_path, teacher={"kind": "external", "command": ["sh", "teacher.sh"]})
+
+    assert default_folder(edited("one"), "e") != default_folder(edited("two"), "e")
+    with folder.claim(out, edited("one")):
+        pass
+    with folder.claim(out, edited("two")):  # nothing was played, so it may still be mended
+        (out / "pieces").mkdir()
+    with pytest.raises(BadInput, match=r"teacher\.sh has changed"):
+        folder.record_for(out, edited("three"))
+    folder.save_record(out, folder.read_record(out) | {"programs": {}})
+    assert folder.record_for(out, edited("three"))["status"] == "running"
+
+
+@pytest.mark.slow
+def test_twenty_kills_at_random_moments_change_nothing(tmp_path):
+    file = write_experiment(tmp_path / "e.toml", **KEYS | {"sessions": 60})
+    options = ["--lanes", "10", "--workers", "2"]
+    assert tutelage("run", file, "--out", "unbroken", *options, cwd=tmp_path).returncode == 0
+    out, chance = tmp_path / "out", random.Random(1)
+
+    def written(patterns):
+        return {path: path.stat().st_mtime_ns for own in patterns for path in out.glob(own)}
+
+    # Each kill comes a random time after one of these is written, which reaches every stage of a
+    # run on a machine of any speed.
+    cues = [["run.json"]] * 4 + [["pieces/*.npz", "*.parquet"]] * 11 + [["*.parquet"]] * 5
+    stages = set()
+    while cues:
+        before, stored = written(cues[0]), stored_pieces(out)
+        with psutil.Popen([*TUTELAGE, "run", file, "--out", out, *options]) as orchestrator:
+            while alive(orchestrator) and written(cues[0]) == before:
+                time.sleep(0.005)
+            time.sleep(chance.uniform(0, 1) ** 3 / 2)
+            children = descendants(orchestrator)
+            orchestrator.kill()
+            assert orchestrator.wait() in (0, -9)
+        if orchestrator.returncode:
+            del cues[0]
+        wait_until(lambda: not any(map(alive, children)))  # noqa: B023
+        assert stored.items() <= stored_pieces(out).items()
+        stages.add(sum((out / name).exists() for name in ("pieces", "episodes.parquet")))
+
+    assert stages == {0, 1, 2}  # preparing, teaching and writing
+    assert tutelage("run", file, "--out", out, cwd=tmp_path).returncode == 0
+    assert_identical(out, tmp_path / "unbroken")
+    assert not list(out.rglob("*draft"))
+
+
+_ON_A_GROWING_DISK = """
+import json, subprocess, sys
+from pathlib import Path
+from tutelage.orchestrator import Experiment, Fault, run
+
+subprocess.run("mount -t tmpfs -o size=4k tmpfs disk".split(), check=True)
+for pages in range(2, 1000):
+    try:
+        run(Experiment(**json.loads(sys.argv[1])), "disk", transport="fused", report=False)
+        break
+    except Fault as error:
+        print(error)
+    subprocess.run(f"mount -o remount,size={4 * pages}k disk".split(), check=True)
+subprocess.run("cp -r disk out".split(), check=True)
+"""
+
+
+@pytest.mark.slow
+def test_a_real_full_disk_at_every_size(whole, tmp_path):
+    private = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
+        pytest.skip("needs a mount namespace")
+    (tmp_path / "disk").mkdir()
+    command = [*private, sys.executable, "-c", _ON_A_GROWING_DISK, json.dumps(KEYS)]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=280)
+    assert ended.returncode == 0, ended.stderr
+    assert not [line for line in ended.stdout.splitlines() if "No space left" not in line]
+    for name in ("experts", "pieces", "episodes.parquet", "ledger.parquet"):
+        assert f"cannot write {tmp_path / 'disk' / name}" in ended.stdout
+    assert_identical(tmp_path / "out", whole.folder)
