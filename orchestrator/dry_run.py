@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from .experiment import Experiment
+from .preparation.staffing import planned_work
 from .report.terminal import print_table
 from .results import folder, pieces
 
@@ -27,13 +28,13 @@ def print_plan(experiment: Experiment, out: Path) -> None:
     )
 
     sessions = int(missing.sum())
-    stages = [("Teaching", sessions * keys.episodes)]
+    stages = [*planned_work(experiment), ("Teaching", sessions * keys.episodes)]
     if keys.evaluate_every:
         trials = keys.episodes // keys.evaluate_every * keys.evaluation_episodes
         stages.append(("Evaluating", sessions * trials))
     stages.append(("In all", sum(episodes for _, episodes in stages)))
     print_table(
-        ["Stage", "Episodes", "Steps at most"],
+        ["Stage", "Episodes at most", "Steps at most"],
         [[stage, f"{n:,}", f"{n * experiment.world.step_cap:,}"] for stage, n in stages],
         labels=1,
         caption=f"Nothing was written. Results would go to {out}.",

@@ -19,8 +19,7 @@ def identity(experiment: Experiment) -> Table:
     """A digest of each key that decides a session's result, wherever the experiment is kept."""
     keys = {key: value for key, value in experiment.filled().items() if key not in FREE_TO_CHANGE}
     for table in _tables(keys):
-        if table.get("kind") == "function":
-            table.pop("folder", None)
+        table.pop("folder", None)  # the modules there count as programs
         if table.get("load"):
             table["load"] = digest(experiment.folder / table["load"])
     return {key: fingerprint(value) for key, value in keys.items()}
@@ -52,7 +51,7 @@ def scripts(experiment: Experiment) -> dict[str, str]:
 def modules(experiment: Experiment) -> list[str]:
     """Those that experts and the task name, as "module:function" and "gym:module:Id"."""
     names = [expert.function for expert in functions(experiment)]
-    names.append(getattr(experiment.task, "id", ""))
+    names += [getattr(experiment.task, key, None) or "" for key in ("id", "entry_point")]
     return [name.partition(":")[0] for name in names if ":" in name]
 
 
@@ -80,9 +79,9 @@ def digest(path: Path) -> str:
 
 
 def _tables(value: Any) -> Iterator[Table]:
-    """Every table among these keys, but for the options of users' own programs."""
+    """Every table among these keys, but for those that are passed unread to users' own code."""
     if isinstance(value, dict):
         yield value
-        value = [inner for key, inner in value.items() if key != "options"]
+        value = [inner for key, inner in value.items() if key not in ("options", "kwargs")]
     for inner in value if isinstance(value, list) else ():
         yield from _tables(inner)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import psutil
 from distributed import Client, Security
-from support import alive, wait_until
+from support import REPOSITORY, alive, wait_until
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 RESULTS = ("episodes.parquet", "evaluations.parquet", "ledger.parquet", "summary.csv")
@@ -109,3 +110,9 @@ def assert_identical(folder, reference):
 
 def stored_pieces(folder):
     return {path.name: path.stat().st_mtime_ns for path in folder.glob("pieces/*.npz")}
+
+
+def snippet(page, label):
+    """The block of code that follows this comment in a page of the docs."""
+    text = (REPOSITORY / "docs" / page).read_text()
+    return re.search(f"<!-- {label} -->\n```\\w+\n(.*?)```", text, re.DOTALL)[1]

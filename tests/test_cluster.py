@@ -1,13 +1,15 @@
 """Runs on real Dask clusters: a scheduler and workers as separate processes on loopback."""
 
 import os
+import re
 import shutil
 import signal
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -15,6 +17,7 @@ from clusters import (
     assert_identical,
     dask_cluster,
     make_certificate,
+    snippet,
     stored_pieces,
     tls_flags,
 )
@@ -89,6 +92,22 @@ def test_two_workers_give_the_results_of_a_local_run(cluster, local, tmp_path):
     assert all(done >= before[worker] + 3 for worker, done in tasks_done().items())
     assert not list(cluster.home.rglob("*.npz"))
     wait_until(lambda: not leftovers(cluster))
+
+
+@pytest.mark.slow
+def test_trainings_and_a_gymnasium_task_give_the_results_of_a_local_run(cluster, tmp_path):
+    teachers = [
+        {"kind": "sarsa", "trainings": 2, "training_sessions": 3, "snapshot": "last"},
+        {"kind": "vote", "members": [{"kind": "early"}, {"kind": "random", "probability": 0.5}]},
+    ]
+    task = {"kind": "gym:CartPole-v1", "step_cap": 30}
+    keys = KEYS | {"task": task, "sessions": 4, "teacher": teachers}
+    run(Experiment(**keys), tmp_path / "here", report=False)
+    experiment = Experiment(tmp_path / "on no worker", **keys)
+    results = run(experiment, tmp_path / "there", client=cluster.client, report=False)
+    assert_identical(tmp_path / "there", tmp_path / "here")
+    assert results.episodes.filter(teacher="sarsa", episode=0)["training"].to_list() == [0, 1, 0, 1]
+    assert set(results.ledger["giver"]) == {"sarsa", "early 0", "random 1"}
 
 
 def kill(worker, trio):
@@ -255,6 +274,36 @@ def test_bad_cluster_options_are_refused_and_write_nothing(tmp_path):
             with pytest.raises(error, match=named):
                 run(Experiment(**KEYS), tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_the_recipe_by_hand_works_as_printed(local, tmp_path):
+    write_experiment(tmp_path / "experiment.toml", **KEYS)
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "HEAD": "127.0.0.1", "PORT": "0", "CORES": "2"}
+
+    def follow(recipe, program="sh"):
+        command = [program, "-c", snippet("clusters.md", f"recipe: {recipe}")]
+        subprocess.run(command, cwd=tmp_path, env=env, check=True, timeout=200)
+
+    def serve(recipe):
+        command = ["sh", "-c", "exec " + snippet("clusters.md", f"recipe: {recipe}")]
+        with (tmp_path / f"{recipe}.log").open("w") as log:
+            server = servers.enter_context(psutil.Popen(command, cwd=tmp_path, env=env, stderr=log))
+        servers.callback(server.terminate)
+
+    follow("certificate")
+    assert (tmp_path / "cluster.pem").stat().st_mode & 0o077 == 0
+    with ExitStack() as servers:
+        serve("scheduler")
+        log, announced = tmp_path / "scheduler.log", r"Scheduler at: +tls://127.0.0.1:(\d+)\n"
+        env["PORT"] = wait_until(lambda: re.search(announced, log.read_text()))[1]
+        serve("worker")
+        for recipe, program in [("run", "sh"), ("client", sys.executable)]:
+            follow(recipe, program)
+            assert_identical(tmp_path / "results", local.folder)
+            shutil.rmtree(tmp_path / "results")
 
 
 @pytest.mark.slow

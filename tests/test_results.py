@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
-from clusters import assert_identical, descendants, stored_pieces
+from clusters import assert_identical, descendants, snippet, stored_pieces
 from polars.testing import assert_frame_equal
 from support import TUTELAGE, alive, tutelage, wait_until, write_experiment
 
@@ -188,6 +188,18 @@ def test_several_trainings_get_a_column(whole, tmp_path):
 def test_a_run_with_no_advice_has_an_empty_ledger(whole, tmp_path):
     ledger = play(tmp_path, teacher={"kind": "none"}).ledger
     assert (ledger.height, ledger.schema) == (0, whole.ledger.schema)
+
+
+@pytest.mark.parametrize("library", ["polars", "pandas"])
+def test_the_docs_load_a_run_from_its_tables_alone(library, whole, tmp_path, monkeypatch, capsys):
+    if library == "pandas":
+        pytest.importorskip("pandas")
+        pytest.importorskip("pyarrow")
+    rest = shutil.ignore_patterns("pieces", "experts", "*.csv")
+    shutil.copytree(whole.folder, tmp_path / "results", ignore=rest)
+    monkeypatch.chdir(tmp_path)
+    exec(snippet("results.md", f"example: {library}"), {})
+    assert "importance" in capsys.readouterr().out
 
 
 def test_a_second_run_on_the_folder_is_refused(out, tmp_path):

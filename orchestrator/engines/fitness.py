@@ -65,7 +65,7 @@ class Needs(NamedTuple):
 
     def _import(self) -> None:
         for task in self.tasks:
-            TASKS.load(task).located(Path.cwd()).world()
+            TASKS.load(task).located(Path.cwd())
         for expert in self.experts:
             EXPERTS.load(expert).located(Path.cwd())
         for module, digest in inputs.module_digests(self.modules).items():
