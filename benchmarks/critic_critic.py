@@ -16,6 +16,7 @@ from tutelage.orchestrator import Experiment
 from tutelage.orchestrator.batching import Course, File, Pairing, Slot, Tutor, pack
 from tutelage.protocol import rows
 from tutelage.protocol.messages import VERSION, Begin
+from tutelage.protocol.tick import blank_replies
 
 STUDENT = {"kind": "critic-critic"}
 
@@ -50,9 +51,7 @@ def longest_reply() -> None:
     role = seat_student(begin).role
 
     seen = np.zeros(len(slots), rows.observation(2, 3))
-    said, advice, steps = (
-        np.zeros(len(slots), r) for r in (rows.ANNOUNCEMENT, rows.ADVICE, rows.STEP)
-    )
+    said, advice, steps = blank_replies(len(slots))
     seen["lane"], advice["worse"] = range(len(slots)), rows.NO_ACTION
     for step in range(101):
         seen["step"], seen["reward"], seen["state"] = step, -min(step, 1), (step / 100 - 0.5, 0.01)

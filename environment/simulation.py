@@ -1,17 +1,13 @@
 """Plays a compiled model of a task in many lanes."""
 
-from typing import Annotated, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from msgspec import Meta
 
 from ..protocol.batch import World
 from ..protocol.chance import STREAM, derive_seed
 from ..protocol.compiled import Array, copy, kernel, layout
 from ..protocol.roles import Task
-
-Episode = Annotated[int, Meta(ge=0, le=10**6)]
-"""The number of an episode in its session: from 0, and with those that a teacher leads."""
 
 
 class Model(Protocol):

@@ -70,6 +70,11 @@ def test_new_starts_of_the_car_have_any_place_and_some_speed():
     np.testing.assert_allclose([new.min(0), new.max(0)], [[-1.1, -0.03], [0.3, 0.03]], rtol=0.05)
 
 
+@pytest.mark.parametrize(("change_at", "at_first"), [(5, "none"), (0, "wind")])
+def test_a_task_knows_what_it_is_at_first(change_at, at_first):
+    assert task("flyer", change="wind", change_at=change_at).at_first().change == at_first
+
+
 def fly(pilot, flyer, look_ahead, episode=0):
     """Every observation of one episode, and the action that followed each."""
     simulation, seen = flyer.build([0], look_ahead), []

@@ -8,7 +8,6 @@ import pytest
 from polars.testing import assert_frame_equal
 from support import REPOSITORY, tutelage
 
-from tutelage.environment.tasks.mountain_car import MountainCar
 from tutelage.orchestrator import BadInput, Experiment, experiments, run
 from tutelage.orchestrator.results.guidance import own_episodes
 
@@ -77,10 +76,9 @@ def test_look_aheads_are_counted_for_this_student_alone(tmp_path):
     assert results.episodes.select(counted).to_series().all()
 
 
-def test_a_task_that_cannot_look_ahead_is_refused(monkeypatch):
-    monkeypatch.setattr(MountainCar, "model", lambda self: None)
+def test_a_task_that_cannot_look_ahead_is_refused():
     with pytest.raises(BadInput, match="'critic-critic' needs look-ahead, which this task lacks"):
-        Experiment(student=STUDENT)
+        Experiment(task="gym:MountainCar-v0", student=STUDENT)
 
 
 @pytest.mark.parametrize(

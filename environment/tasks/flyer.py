@@ -10,8 +10,8 @@ from ...protocol.batch import World
 from ...protocol.chance import uniform
 from ...protocol.compiled import Array, inline, kernel
 from ...protocol.settings import Count
-from ..simulation import Changing, Episode, Model
-from .base import TaskSettings
+from ..simulation import Model
+from .changeable import Changeable
 
 X, Y, Z, VX, VY, VZ, ENERGY = range(7)
 BOX = (10.0, 10.0, 4.0)
@@ -83,10 +83,9 @@ def in_wall(state: Array) -> bool:
     return bool(WALL_X[0] < state[X] < WALL_X[1] and WALL_Y[0] < state[Y] < WALL_Y[1])
 
 
-class Flyer(TaskSettings, frozen=True, kw_only=True):
+class Flyer(Changeable, frozen=True, kw_only=True):
     energy: Count = 400  # also the step cap, since a step uses at least 1
     change: Literal["none", "wind", "pillar", "wall", "new-starts"] = "none"
-    change_at: Episode = 30
 
     def world(self) -> World:
         # Top speeds are (thrust + drift) / (1 - inertia): sideways, with the wind behind it.
@@ -98,9 +97,7 @@ class Flyer(TaskSettings, frozen=True, kw_only=True):
 
     def model(self) -> Model:
         flight = Flight(float(self.energy))
-        if self.change == "none":
-            return flight
-        return Changing(flight, flight._replace(**CHANGES[self.change]), self.change_at)
+        return self.with_change(flight, CHANGES)
 
     def defaults(self) -> dict[str, dict[str, Any]]:
         pilot = {"function": "tutelage.agents.experts.pilots:straight", "batched": True}

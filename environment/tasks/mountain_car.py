@@ -7,8 +7,8 @@ from ...protocol.batch import World
 from ...protocol.chance import uniform
 from ...protocol.compiled import Array, kernel
 from ...protocol.settings import Count
-from ..simulation import Changing, Episode, Model
-from .base import TaskSettings
+from ..simulation import Model
+from .changeable import Changeable
 
 LEFT_WALL, RIGHT_END, TOP_SPEED = -1.2, 0.6, 0.07
 ENGINE, GRAVITY = 0.001, 0.0025
@@ -47,7 +47,7 @@ class Car(NamedTuple):
         return (0.0 if arrived and self.printed else -1.0), arrived, arrived
 
 
-class MountainCar(TaskSettings, frozen=True, kw_only=True):
+class MountainCar(Changeable, frozen=True, kw_only=True):
     """The task as the authors' code has it."""
 
     printed: ClassVar[bool] = False
@@ -55,7 +55,6 @@ class MountainCar(TaskSettings, frozen=True, kw_only=True):
     start: Literal["fixed", "random"] = "fixed"  # random: at rest, from -0.6 to -0.4
     step_cap: Count = 500
     change: Literal["none", "wind", "weak-engine", "new-starts"] = "none"
-    change_at: Episode = 30
 
     def world(self) -> World:
         return World(3, [LEFT_WALL, -TOP_SPEED], [RIGHT_END, TOP_SPEED], False, self.step_cap)
@@ -65,9 +64,7 @@ class MountainCar(TaskSettings, frozen=True, kw_only=True):
 
     def model(self) -> Model:
         car = Car(self.printed, 0.1 if self.start == "random" else 0.0)
-        if self.change == "none":
-            return car
-        return Changing(car, car._replace(**CHANGES[self.change]), self.change_at)
+        return self.with_change(car, CHANGES)
 
     def defaults(self) -> dict[str, dict[str, Any]]:
         return {"expert": {"kind": "optimal"}, "student.critic-critic": {"cell": [0.025, 0.001]}}

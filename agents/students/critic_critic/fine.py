@@ -98,13 +98,14 @@ def lay_cells(world: World, widths: Sequence[float]) -> Array:
         if width:
             first, last = (math.floor(bound / width + 0.5) for bound in (low, high))
             axes.append((dimension, width, first, last - first + 1))
-    np.int64(math.prod(axis[-1] for axis in axes))
+    if math.prod(axis[-1] for axis in axes) >= 2**63:
+        raise OverflowError
     return np.array(axes, AXIS)
 
 
 def blank_fine(lanes: int, axes: Array, most_cells: int, step_cap: int) -> FineCritic:
     """Critics that trust every cell alike. The caller fills in each lane's `alpha`."""
-    # With four slots for each cell that there is, none is ever forgotten.
+    # Four slots for each cell that there is leave the table sparse for good.
     slots = max(min(most_cells, 4 * int(axes["cells"].prod(dtype=float))), PROBES)
     critic = FineCritic(
         axes,
