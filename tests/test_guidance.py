@@ -134,10 +134,10 @@ def test_it_finds_a_way_round_the_pillar_where_the_coarse_critic_cannot(tmp_path
 
 
 @pytest.mark.slow
-def test_a_full_batch_that_fits_in_one_tick_is_far_inside_the_deadline(tmp_path):
+def test_a_full_batch_that_fits_in_one_tick_meets_the_default_deadline(tmp_path):
     """With no noise, every lane's example ends in the same tick."""
     keys = {"student": {"kind": "critic-critic"}, "teacher": {"kind": "leading", "episodes": 1}}
-    experiment = Experiment(sessions=200, episodes=2, deadline=20.0, **keys)
+    experiment = Experiment(sessions=200, episodes=2, **keys)
     episodes = run(experiment, tmp_path, workers=1, report=False).episodes
     assert episodes.filter(episode=0)["steps"].n_unique() == 1
     assert len(episodes) == 400
