@@ -1,23 +1,25 @@
-"""python -m tutelage.agents student|teacher ENDPOINT: a built-in agent as a process."""
+"""python -m tutelage.agents student|teacher: a built-in agent, started as any program is."""
 
 import sys
 
-from ..protocol.process import become_role
+from ..protocol.process import as_started_agent, load_numba
 
 
-def main(role: str, endpoint: str) -> None:
+def main(role: str) -> None:
     from ..protocol.attend import attend_as_student, attend_as_teacher
-    from ..protocol.link import IDLE, Link
-    from .students import seat_student
-    from .teachers import seat_teacher
 
-    link = Link("environment", IDLE)
-    link.socket.connect(endpoint)
-    if role == "student":
-        attend_as_student(link, seat_student)
-    else:
-        attend_as_teacher(link, seat_teacher)
+    with as_started_agent() as link:
+        if role == "student":
+            from .students import seat_student
+
+            attend_as_student(link, seat_student)
+        else:
+            from .teachers import seat_teacher
+
+            attend_as_teacher(link, seat_teacher)
 
 
-become_role()
-main(*sys.argv[1:])
+if sys.argv[1:] not in (["student"], ["teacher"]):
+    sys.exit(__doc__)
+load_numba()
+main(sys.argv[1])

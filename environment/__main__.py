@@ -1,21 +1,33 @@
-"""python -m tutelage.environment DEADLINE ORCHESTRATOR STUDENT TEACHER...: endpoints to bind."""
+"""python -m tutelage.environment SOCKETS RECORDS AGENT...: the environment of a local trio.
+
+It binds a socket in the folder SOCKETS for the orchestrator and for each agent named. RECORDS is
+a folder for a record of the messages, or empty.
+"""
 
 import sys
+from pathlib import Path
 
-from ..protocol.process import become_role
+from ..protocol.errors import BadInput, Fault
+from ..protocol.link import IDLE, Link
+from ..protocol.process import hang_up, load_numba
+from ..protocol.record import Recorder
 
 
-def main(deadline: float, endpoints: list[str]) -> None:
-    from ..protocol.books import teacher_name
-    from ..protocol.link import IDLE, Link
+def main(sockets: str, records: str, *agents: str) -> None:
     from .host import host
 
-    links = [Link("orchestrator", IDLE), Link("student", deadline)]
-    links += [Link(teacher_name(seat), deadline) for seat in range(len(endpoints) - 2)]
-    for link, endpoint in zip(links, endpoints, strict=True):
-        link.socket.bind(endpoint)
-    host(links[0], links[1], links[2:])
+    links = [Link(peer, IDLE) for peer in ("orchestrator", *agents)]
+    for link in links:
+        link.bind(f"ipc://{sockets}/{link.peer}")
+    if records:
+        Recorder(Path(records), links)
+    try:
+        host(links[0], links[1:])
+    except (BadInput, Fault):
+        sys.exit(1)  # the orchestrator has been told why
+    finally:
+        hang_up(*links)
 
 
-become_role()
-main(float(sys.argv[1]), sys.argv[2:])
+load_numba()
+main(*sys.argv[1:])

@@ -1,7 +1,7 @@
 """Plays one batch from start to end, over any transport."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,9 +18,16 @@ REPORT_EVERY = 0.25  # seconds
 
 
 def play(
-    batch: Batch, seat_student: SeatStudent, seat_teachers: Sequence[SeatTeacher], fused: bool
+    batch: Batch,
+    seat_student: SeatStudent,
+    seat_teachers: Sequence[SeatTeacher],
+    fused: bool,
+    look_around: Callable[[], None] = lambda: None,
 ) -> Iterator[Progress | Done]:
-    """Report sessions as they finish. Those that finished before a fault are reported too."""
+    """Report sessions as they finish. Those that finished before a fault are reported too.
+
+    `look_around` is called between ticks now and then, and may raise a fault.
+    """
     settings = TASKS.load(batch.task)
     world = settings.world()
 
@@ -47,6 +54,7 @@ def play(
             due = time.monotonic() + REPORT_EVERY
             while lanes and time.monotonic() < due:
                 lanes = advance(referee, *roles, replies, lanes)
+            look_around()
             yield progress()
     except Foul as foul:
         yield progress()

@@ -1,17 +1,18 @@
 """The agent's side of the protocol: answers the environment's requests until told to stop."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from . import rows
-from .compiled import Array
-from .link import Link
+from .link import IDLE, Link
 from .messages import (
     VERSION,
     Advise,
+    AgentRole,
     Announce,
     Begin,
     Consult,
@@ -19,29 +20,22 @@ from .messages import (
     Hello,
     Join,
     Kept,
-    Message,
     Observe,
     Step,
     Stop,
-    name,
 )
 from .roles import SeatStudent, SeatTeacher
 from .tick import blank_replies
 
 
-def attend_as_student(link: Link, seat: SeatStudent) -> None:
-    for begin in _batches(link, "student"):
+def attend_as_student(link: Link, seat: SeatStudent, max_lanes: int | None = None) -> None:
+    for begin in _batches(link, "student", max_lanes):
         student, keep = seat(begin)
         lanes, successors = len(begin.brief.lanes), begin.world.actions * begin.look_ahead
         shown = _Inbox(lanes, rows.observation(begin.world.dimensions, successors))
         advised = _Inbox(lanes, rows.ADVICE)
         announcements, _, steps = blank_replies(lanes)
-
-        # Calls with no rows compile the kernels now, while the deadline allows for it.
         seen = shown.read(b"")
-        student.announce(seen, announcements[:0])
-        student.follow(seen, advised.read(b""), steps[:0])
-        student.act(seen, steps[:0])
         link.send(Join(begin.seq))
 
         while not isinstance(request := link.receive(), End):
@@ -56,24 +50,22 @@ def attend_as_student(link: Link, seat: SeatStudent) -> None:
             elif isinstance(request, Advise):
                 student.follow(seen, advised.read(request.rows), answers := steps[: len(seen)])
             else:
-                raise _out_of_turn(link, request)
+                raise link.unexpected(request, "observe, advise or end")
             link.send(Step(request.seq, answers.tobytes()))
         link.send(Kept(request.seq, keep()))
         del student, keep  # or two batches' weights would be in memory at once
 
 
-def attend_as_teacher(link: Link, seat: SeatTeacher) -> None:
-    for begin in _batches(link, "teacher"):
+def attend_as_teacher(link: Link, seat: SeatTeacher, max_lanes: int | None = None) -> None:
+    for begin in _batches(link, "teacher", max_lanes):
         teacher, join, keep = seat(begin)
         asked = _Inbox(len(begin.brief.lanes), rows.question(begin.world.dimensions))
         advice = blank_replies(len(begin.brief.lanes)).advice
-
-        teacher.advise(asked.read(b""), advice[:0])
         link.send(replace(join, seq=begin.seq))
 
         while not isinstance(request := link.receive(), End):
             if not isinstance(request, Consult):
-                raise _out_of_turn(link, request)
+                raise link.unexpected(request, "consult or end")
             questions = asked.read(request.rows)
             teacher.advise(questions, answers := advice[: len(questions)])
             link.send(Advise(request.seq, answers.tobytes()))
@@ -81,16 +73,13 @@ def attend_as_teacher(link: Link, seat: SeatTeacher) -> None:
         del teacher, keep
 
 
-def _batches(link: Link, role: Literal["student", "teacher"]) -> Iterator[Begin]:
-    link.send(Hello(0, VERSION, role))
+def _batches(link: Link, role: AgentRole, max_lanes: int | None) -> Iterator[Begin]:
+    link.send(Hello(0, VERSION, role, max_lanes))
+    link.allow(IDLE)
     while not isinstance(request := link.receive(), Stop):
         if not isinstance(request, Begin):
-            raise _out_of_turn(link, request)
+            raise link.unexpected(request, "begin or stop")
         yield request
-
-
-def _out_of_turn(link: Link, request: Message) -> Exception:
-    return link.broke(f"a role may speak only in its turn (got {name(type(request))})")
 
 
 class _Inbox:
@@ -101,6 +90,6 @@ class _Inbox:
         self.bytes = self.rows.view("u1").data
         self.row_size = row.itemsize
 
-    def read(self, data: bytes) -> Array:
+    def read(self, data: bytes) -> NDArray[Any]:
         self.bytes[: len(data)] = data
         return self.rows[: len(data) // self.row_size]

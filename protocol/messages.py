@@ -1,15 +1,19 @@
 """Every message of the protocol, and its msgpack encoding. docs/protocol.md specifies them."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from .batch import Arrays, Batch, Brief, Value, World
 
 VERSION = 1
 MAX_BYTES = 256 * 2**20
+MAX_REPLY_BYTES = 2**20  # from an agent, unless it was asked to hand back what it learned
+
+Version = Annotated[int, Meta(ge=VERSION, le=VERSION)]
+AgentRole = Literal["student", "teacher"]
 
 
 class Message(
@@ -21,17 +25,18 @@ class Message(
 class Hello(Message, frozen=True):
     """An agent's first message, and the only one that it sends unasked."""
 
-    version: int
-    role: Literal["student", "teacher"]
-    max_lanes: int | None = None
+    version: Version
+    role: AgentRole
+    max_lanes: Annotated[int, Meta(ge=1)] | None = None
 
 
 class Begin(Message, frozen=True):
-    version: int
+    version: Version
     world: World
     episodes: int
     look_ahead: bool
     brief: Brief
+    deadline: float = 60.0
 
 
 class Join(Message, frozen=True):
@@ -75,16 +80,32 @@ class Stop(Message, frozen=True):
     """No batch will follow: exit."""
 
 
+class Busy(Message, frozen=True):
+    """The reply will take longer, as when kernels are compiled: start the deadline again."""
+
+
 class Error(Message, frozen=True):
     """The sender cannot go on, and says why."""
 
     reason: str
 
 
+class Open(Message, frozen=True):
+    """The orchestrator's first message to the environment."""
+
+    version: Version
+    deadline: float
+
+
+class Ready(Message, frozen=True):
+    """Every agent has said hello."""
+
+    max_lanes: dict[str, int]  # of the agents that have a limit
+
+
 class Play(Message, frozen=True):
     """The orchestrator hands the environment a batch."""
 
-    version: int
     batch: Batch
 
 
@@ -126,7 +147,7 @@ def _unpack_array(_: type, fields: Any) -> Any:
 
 AnyMessage = (
     Hello | Begin | Join | Observe | Announce | Consult | Advise | Step | End | Kept | Stop | Error
-    | Play | Progress | Done
+    | Busy | Open | Ready | Play | Progress | Done
 )  # fmt: skip
 
 encode = msgspec.msgpack.Encoder(enc_hook=_pack_array).encode
@@ -137,3 +158,15 @@ MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 def name(kind: type[Message]) -> str:
     return kind.__name__.lower()
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def version_in(data: bytes) -> int:
+    """The version that a message claims, whatever else is wrong with it."""
+    try:
+        return msgspec.msgpack.decode(data, type=_Versioned).version
+    except MALFORMED:
+        return VERSION

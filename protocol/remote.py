@@ -1,12 +1,15 @@
 """Stand-ins through which the environment talks to agents in other processes."""
 
+from typing import Any
+
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from .batch import Arrays
-from .compiled import Array
-from .link import START_UP, Link
+from .link import Link
 from .messages import (
-    VERSION,
+    MAX_BYTES,
+    MAX_REPLY_BYTES,
     Advise,
     Announce,
     Begin,
@@ -20,40 +23,46 @@ from .messages import (
 )
 from .roles import SeatedStudent, SeatedTeacher
 
+ONE_ROW_EACH = "a reply must have one row for each row of its request"
+ONE_FLAG_EACH = "a list in join must have one entry for each lane"
+OWN_ROLE = "an agent must take the role that it was started for"
+
+Rows = NDArray[Any]
+
 
 class _Remote:
     role: str
 
     def __init__(self, link: Link) -> None:
         self.link = link
-        self.deadline = link.deadline
-        link.allow(self.deadline + START_UP)
-        self.hello = link.expect(Hello)
-        if self.hello.version != VERSION:
-            raise link.broke(f"the protocol version is {VERSION} (got {self.hello.version})")
-        if self.hello.role != self.role:
-            raise link.broke(f"this socket is for a {self.role} (got a {self.hello.role})")
+        link.largest = MAX_REPLY_BYTES
+        with link.starting():
+            hello = link.expect(Hello)
+        if hello.role != self.role:
+            raise link.broke(OWN_ROLE, f"expected {self.role}, got {hello.role}")
+        self.max_lanes = hello.max_lanes
 
     def _begin(self, begin: Begin) -> Join:
-        self.link.allow(self.deadline + START_UP)
-        self.link.send(replace(begin, seq=self.link.next_seq()))
-        join = self.link.expect(Join)
-        self.link.allow(self.deadline)
+        link, lanes = self.link, len(begin.brief.lanes)
+        self.keeps = begin.brief.keep
+        with link.starting():
+            link.send(replace(begin, seq=link.next_seq(), deadline=link.deadline))
+            join = link.expect(Join)
         for flags in (join.announcements, join.watches, join.advises):
-            if isinstance(flags, list) and len(flags) != len(begin.brief.lanes):
-                raise self.link.broke("a list in join must have one entry for each lane")
+            if isinstance(flags, list) and len(flags) != lanes:
+                raise link.broke(ONE_FLAG_EACH, f"expected {lanes}, got {len(flags)}")
         return join
 
     def _end(self) -> Arrays:
+        self.link.largest = MAX_BYTES if self.keeps else MAX_REPLY_BYTES
         self.link.send(End(self.link.next_seq()))
-        return self.link.expect(Kept).arrays
+        arrays = self.link.expect(Kept).arrays
+        self.link.largest = MAX_REPLY_BYTES
+        return arrays if self.keeps else {}
 
-    def _fill(self, answers: Array, rows: bytes) -> None:
+    def _fill(self, answers: Rows, rows: bytes) -> None:
         if len(rows) != answers.nbytes:
-            raise self.link.broke(
-                "a reply must have one row for each row of its request "
-                f"(expected {answers.nbytes} bytes, got {len(rows)})"
-            )
+            raise self.link.broke(ONE_ROW_EACH, f"expected {answers.nbytes} bytes, got {len(rows)}")
         answers.view("u1").data[:] = rows
 
 
@@ -64,15 +73,15 @@ class RemoteStudent(_Remote):
         self._begin(begin)
         return SeatedStudent(self, self._end)
 
-    def announce(self, observations: Array, announcements: Array) -> None:
+    def announce(self, observations: Rows, announcements: Rows) -> None:
         self.link.send(Observe(self.link.next_seq(), observations.tobytes(), True))
         self._fill(announcements, self.link.expect(Announce).rows)
 
-    def follow(self, observations: Array, advice: Array, steps: Array) -> None:
+    def follow(self, observations: Rows, advice: Rows, steps: Rows) -> None:
         self.link.send(Advise(self.link.next_seq(), advice.tobytes()))
         self._fill(steps, self.link.expect(Step).rows)
 
-    def act(self, observations: Array, steps: Array) -> None:
+    def act(self, observations: Rows, steps: Rows) -> None:
         self.link.send(Observe(self.link.next_seq(), observations.tobytes(), False))
         self._fill(steps, self.link.expect(Step).rows)
 
@@ -83,6 +92,6 @@ class RemoteTeacher(_Remote):
     def seat(self, begin: Begin) -> SeatedTeacher:
         return SeatedTeacher(self, self._begin(begin), self._end)
 
-    def advise(self, questions: Array, advice: Array) -> None:
+    def advise(self, questions: Rows, advice: Rows) -> None:
         self.link.send(Consult(self.link.next_seq(), questions.tobytes()))
         self._fill(advice, self.link.expect(Advise).rows)

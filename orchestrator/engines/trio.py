@@ -1,92 +1,143 @@
-"""Starts an environment, a student and the teachers as processes, and hands them batches."""
+"""An environment, a student and the teachers, to which the orchestrator hands batches."""
 
-import os
-import signal
-import subprocess
-import sys
-import tempfile
-import time
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from ...protocol import network
 from ...protocol.batch import Batch
 from ...protocol.books import teacher_name
-from ...protocol.errors import Fault
-from ...protocol.link import START_UP, Link
-from ...protocol.messages import VERSION, Done, Error, Play, Progress
-from .cores import claim_core, pin
+from ...protocol.errors import BadInput, Fault, printable
+from ...protocol.keys import Keyring, load_keys
+from ...protocol.line import PULSE
+from ...protocol.link import IDLE, Link
+from ...protocol.messages import VERSION, Done, Error, Message, Open, Play, Progress, Ready, Stop
+from ...protocol.record import make_folder
+from .cores import claim_core
+from .crew import LEAVING, Crew
 
-POLL_MS = 100
-PYTHON = (sys.executable, "-P", "-m")  # -P: users' own files must not shadow what we import
+Programs = tuple[tuple[str, ...], ...]
+"""The command of the student and of each teacher; empty for those built in."""
+
+
+@dataclass(frozen=True)
+class Venue:
+    """How a run's trios are set up. None of it changes a result."""
+
+    deadline: float
+    folder: Path  # where users' programs start
+    record: Path | None = None  # a folder for a record of every message
+    environment: str | None = None  # the address of an environment that is served elsewhere
+    keys: Path | None = None  # the folder of keys for that address
+
+    def __post_init__(self) -> None:
+        if self.environment and self.record:
+            raise BadInput("the environment keeps the record: give --record to `tutelage serve`")
+        if self.environment or self.keys:
+            self.served()
+
+    def served(self) -> tuple[network.Address, Keyring]:
+        if not (self.environment and self.keys):
+            raise BadInput("--environment and --keys go together: see `tutelage keys`")
+        address = network.Address.parse(self.environment)
+        return address, load_keys(self.keys, "orchestrator", ["environment"])
+
+
+def agent_names(teachers: int) -> list[str]:
+    return ["student", *map(teacher_name, range(teachers))]
 
 
 class Trio:
-    def __init__(self, programs: tuple[tuple[str, ...], ...], deadline: float, cwd: Path) -> None:
-        self.programs, self.deadline = programs, deadline
-        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+    """Starts the roles here, or connects to those that are served elsewhere."""
+
+    def __init__(self, programs: Programs, venue: Venue, stopping: threading.Event) -> None:
+        self.programs, self.venue, self.stopping = programs, venue, stopping
+        self.agents = dict(zip(agent_names(len(programs) - 1), programs, strict=True))
+        self.crew: Crew | None = None
+        self.limits: dict[str, int] | None = None
+        self.idle = True
         with ExitStack() as stack:
-            self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tutelage-")))
-            self.core = stack.enter_context(claim_core())
-            self.link = Link("environment", deadline)
+            self.link = Link("environment", venue.deadline)
             stack.callback(self.link.close)
-            stack.callback(self._kill)
+            if venue.environment:
+                address, keys = venue.served()
+                network.call(self.link, address, "orchestrator", keys)
+            else:
+                self._start(stack)
+            # The environment speaks between ticks, and when an agent keeps it for a whole pulse.
+            self.link.allow(venue.deadline, grace=1 + PULSE * len(programs))
+            self.link.most_busy = IDLE  # it holds its agents to their own limits
+            self.link.while_waiting = self._look_around
+            self._release = stack.pop_all().close
 
-            agents = ["student", *map(teacher_name, range(len(programs) - 1))]
-            control, *endpoints = (f"ipc://{self.folder}/{n}" for n in ("control", *agents))
-            self._start(
-                "environment",
-                [*PYTHON, "tutelage.environment", str(deadline), control, *endpoints],
-                cwd,
-            )
-            for name, program, endpoint in zip(agents, programs, endpoints, strict=True):
-                built_in = (*PYTHON, "tutelage.agents", name.split("-")[0])
-                self._start(name, [*(program or built_in), endpoint], cwd)
-            self.link.socket.connect(control)
-            self.close = stack.pop_all().close
+    def max_lanes(self) -> dict[str, int]:
+        """The agents that take only so many lanes at once. The first call waits for all to join."""
+        if self.limits is None:
+            with self._at_work(), self.link.starting():
+                self.link.send(Open(self.link.next_seq(), VERSION, self.venue.deadline))
+                if not isinstance(ready := self.link.receive(), Ready):
+                    raise self._fault(ready)
+                self.limits = ready.max_lanes
+        return self.limits
 
-    def play(self, batch: Batch) -> Iterator[Progress | Done | None]:
-        """The environment's reports, with a None now and then while it is silent."""
-        self.link.send(Play(self.link.next_seq(), VERSION, batch))
-        patience = (len(self.programs) + 1) * (self.deadline + START_UP)
-        heard = time.monotonic()
-        while True:
-            if not self.link.socket.poll(POLL_MS):
-                self._check_alive()
-                if time.monotonic() - heard > patience:
-                    raise Fault(f"the environment missed its deadline of {self.deadline:g} s")
-                yield None
-                continue
-            report, heard = self.link.receive(), time.monotonic()
-            if not isinstance(report, Progress | Done):
-                raise Fault(report.reason if isinstance(report, Error) else "unexpected report")
-            yield report
-            if isinstance(report, Done):
-                return
+    def play(self, batch: Batch) -> Iterator[Progress | Done]:
+        self.max_lanes()
+        with self._at_work():
+            with self.link.starting():
+                self.link.send(Play(self.link.next_seq(), batch))
+                report = self.link.receive()
+            while isinstance(report, Progress):
+                yield report
+                self._look_around()
+                report = self.link.receive()
+            if not isinstance(report, Done):
+                raise self._fault(report)
+        yield report
 
-    def _start(self, name: str, command: list[str], cwd: Path) -> None:
-        with (self.folder / f"{name}.log").open("wb") as log:
-            try:
-                self.processes[name] = subprocess.Popen(
-                    command,
-                    stdin=subprocess.PIPE,  # closes when we end, which ends the role
-                    stdout=subprocess.DEVNULL,
-                    stderr=log,
-                    cwd=cwd,
-                    env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-                    start_new_session=True,
-                )
-            except OSError as error:
-                raise Fault(f"the {name} could not start: {command[0]}: {error.strerror}") from None
-        pin(self.processes[name].pid, self.core)
+    def close(self) -> None:
+        """End the roles. Users' programs and served roles first get the chance to end well."""
+        try:
+            if self.idle and (self.crew is None or any(self.programs)):
+                self.link.allow(LEAVING)
+                self.link.while_waiting = lambda: None
+                with suppress(Fault):
+                    self.link.send(Stop(self.link.next_seq()))
+                    if self.crew is None:
+                        self.link.receive()  # until it hangs up, or `stop` might never leave
+                    else:
+                        self.crew.wait([n for n, own in self.agents.items() if own], LEAVING)
+        finally:
+            self._release()
 
-    def _check_alive(self) -> None:
-        for name, process in self.processes.items():
-            if process.poll() is not None:
-                tail = (self.folder / f"{name}.log").read_text(errors="replace")[-2000:]
-                raise Fault(f"the {name} died with status {process.returncode}\n{tail}".strip())
+    def _start(self, stack: ExitStack) -> None:
+        if self.venue.record:
+            make_folder(self.venue.record)
+        core = stack.enter_context(claim_core())
+        self.crew = crew = Crew()
+        stack.callback(crew.close)
+        commands = {"environment": crew.environment(self.agents, self.venue.record)}
+        commands |= {name: crew.agent(name, program) for name, program in self.agents.items()}
+        crew.start(commands, self.venue.folder, core)
+        self.link.connect(crew.endpoint("orchestrator"))
 
-    def _kill(self) -> None:
-        for process in self.processes.values():
-            with suppress(ProcessLookupError), process:
-                os.killpg(process.pid, signal.SIGKILL)
+    def _look_around(self) -> None:
+        if self.stopping.is_set():
+            raise Fault("the run was stopped")
+        if self.crew:
+            self.crew.check_alive()
+
+    @contextmanager
+    def _at_work(self) -> Iterator[None]:
+        self.idle = False
+        try:
+            yield
+        except Fault as fault:
+            raise (self.crew.explain(fault) if self.crew else fault) from None
+        self.idle = True
+
+    def _fault(self, report: Message) -> Fault:
+        if isinstance(report, Error):  # it names the role at fault, which is rarely itself
+            return Fault(printable(report.reason))
+        return self.link.unexpected(report, "a report")

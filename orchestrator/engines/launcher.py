@@ -1,0 +1,136 @@
+"""The parent of a crew's roles: starts them, notes how each ends, and leaves nothing behind.
+
+It does nothing else, so it is there to clear up however the orchestrator ends. On Linux it imports
+numba once and forks the built-in roles, which saves each of them most of its start-up. Forking is
+safe because this process has no thread and no ZeroMQ context, and has imported no kernel: each
+role must draw its own numbers for numba's symbols (see `protocol.compiled`).
+"""
+
+import ctypes
+import os
+import runpy
+import select
+import shutil
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import msgspec
+import psutil
+
+from ...protocol.line import PULSE
+from ...protocol.process import ENDPOINT, load_numba
+
+PYTHON = (sys.executable, "-P", "-m")  # -P: users' own files must not shadow what we import
+COULD_NOT_START = 127
+TAIL_BYTES, LOG_BYTES = 2000, 2**20
+
+_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
+
+
+def main(folder: Path) -> None:
+    parent = os.getppid()
+    signal.signal(signal.SIGTERM, lambda *_: _clear_up(folder))
+    _prctl(_SET_CHILD_SUBREAPER, 1)  # orphaned grandchildren become ours, even daemons
+    try:
+        commands = msgspec.json.decode(sys.stdin.readline(), type=dict[str, list[str]])
+    except msgspec.DecodeError:  # the orchestrator is gone already
+        _clear_up(folder)
+
+    roles = {}
+    for name, command in sorted(commands.items(), key=lambda role: _forkable(role[1])):
+        if _forkable(command):
+            load_numba()
+        if (pid := os.fork()) == 0:
+            _become(name, command, folder)
+        roles[pid] = name
+
+    try:
+        # Standard input closes when the orchestrator ends, unless a fork of it holds the pipe.
+        while not select.select([sys.stdin], [], [], PULSE)[0] and os.getppid() == parent:
+            _note_exits(roles, folder)
+            for name in commands:
+                _trim(folder / f"{name}.log")
+    finally:
+        _clear_up(folder)
+
+
+def tail(log: Path) -> bytes:
+    with suppress(FileNotFoundError), log.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
+        return file.read(TAIL_BYTES)
+    return b""
+
+
+def _forkable(command: list[str]) -> bool:
+    ours = command[3:4] in (["tutelage.agents"], ["tutelage.environment"])
+    return sys.platform == "linux" and tuple(command[:3]) == PYTHON and ours
+
+
+def _become(name: str, command: list[str], folder: Path) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(os.open(folder / f"{name}.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
+    os.environ[ENDPOINT] = f"ipc://{folder}/{name}"
+    if _forkable(command):
+        _retitle(f"tutelage {name}")
+        sys.argv = command[3:]
+        runpy.run_module(command[3], run_name="__main__")
+        os._exit(0)
+    try:
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        os.execvp(command[0], command)
+    except (OSError, ValueError) as error:
+        print(f"{command[0]}: {getattr(error, 'strerror', error)}", file=sys.stderr, flush=True)
+        os._exit(COULD_NOT_START)
+
+
+def _note_exits(roles: dict[int, str], folder: Path) -> None:
+    with suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if name := roles.pop(ended[0], None):
+                with (folder / "exits").open("a") as exits:
+                    exits.write(f"{name} {os.waitstatus_to_exitcode(ended[1])}\n")
+
+
+def _trim(log: Path) -> None:
+    """Keep a flood from filling the disk. The role appends, so it writes on at the new end."""
+    with suppress(FileNotFoundError):
+        if log.stat().st_size > LOG_BYTES:
+            end = tail(log)
+            with log.open("ab") as file:
+                file.truncate(0)
+                file.write(end)
+
+
+def _clear_up(folder: Path) -> NoReturn:
+    for _ in range(5):  # again, for any that were born meanwhile
+        family = psutil.Process().children(recursive=True)
+        if not family:
+            break
+        for member in family:
+            with suppress(psutil.Error):
+                member.kill()
+        psutil.wait_procs(family, timeout=0.5)
+    shutil.rmtree(folder, ignore_errors=True)
+    os.killpg(os.getpid(), signal.SIGKILL)  # on macOS, orphans are in our group but not our family
+    os._exit(0)
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+
+
+def _retitle(title: str) -> None:
+    """Write over the command line that `ps` shows, which a fork shares with its parent."""
+    room = len(Path("/proc/self/cmdline").read_bytes())
+    start = ctypes.c_void_p.in_dll(ctypes.CDLL(None), "program_invocation_name")
+    ctypes.memmove(start, title.encode()[: room - 1].ljust(room, b"\0"), room)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
