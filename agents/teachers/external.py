@@ -11,5 +11,9 @@ class External(TeacherSettings, frozen=True, kw_only=True):
     command: Annotated[list[str], Meta(min_length=1)]
     options: dict[str, Any] = field(default_factory=dict)  # passed to the program unread
 
+    def __post_init__(self) -> None:
+        if self.noise:
+            raise ValueError("noise is for built-in teachers: a program's advice is its own")
+
     def program(self) -> tuple[str, ...]:
         return tuple(self.command)

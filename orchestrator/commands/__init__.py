@@ -8,9 +8,12 @@ from typing import NoReturn
 import typer
 
 from ...protocol.errors import BadInput, Fault
+from .check import check
+from .records import replay, show
 from .report import report
 from .reproduce import reproduce
 from .run import run
+from .serve import keys, serve
 
 app = typer.Typer(
     help="Teach reinforcement-learning agents on a budget.",
@@ -19,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, reproduce, report):
+for command in (run, reproduce, report, check, show, replay, serve, keys):
     app.command()(command)
 
 
@@ -33,7 +36,8 @@ def main() -> None:
         _exit(1, error)
     except SystemExit as ending:
         if ending.code == 130:  # typer's word for Ctrl-C
-            _exit(130, "interrupted; the same command resumes")
+            resumes = sys.argv[1] in ("run", "reproduce")
+            _exit(130, "interrupted; the same command resumes" if resumes else "interrupted")
         raise
 
 

@@ -1,0 +1,50 @@
+"""What a user's agent is told before it starts, and how its answers are checked."""
+
+import operator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...protocol.batch import World
+from ...protocol.errors import Fault
+from ...protocol.messages import Begin
+
+
+@dataclass
+class Session:
+    number: int
+    seed: int
+    budget: int
+    episodes: int
+    world: World
+    options: dict[str, Any]
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """Draw from this alone, and results will not depend on how sessions are batched."""
+        return np.random.default_rng(self.seed)
+
+
+def sessions_of(begin: Begin) -> list[Session]:
+    options = [spec.settings.get("options", {}) for spec in begin.brief.agents]
+    return [
+        Session(n.session, n.seed, n.budget, begin.episodes, begin.world, options[n.agent])
+        for n in begin.brief.lanes
+    ]
+
+
+def as_action(answer: Any, world: World) -> int:
+    """numpy would quietly turn True, 1.5 or NaN into some action."""
+    whole = isinstance(answer, int | np.integer) and not isinstance(answer, bool)
+    if not (whole and 0 <= answer < world.actions):
+        raise not_an_action(answer, world)
+    return operator.index(answer)
+
+
+def not_an_action(answer: Any, world: World) -> Fault:
+    return Fault(
+        "an action must be one of the task's "
+        f"(expected a whole number from 0 to {world.actions - 1}, got {answer!r:.80})"
+    )

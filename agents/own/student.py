@@ -1,0 +1,97 @@
+"""A user's student: a class that chooses actions and learns from transitions, in one session."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from ...protocol.attend import attend_as_student
+from ...protocol.messages import Begin
+from ...protocol.process import as_started_agent
+from ...protocol.referee import bound_action
+from ...protocol.roles import SeatedStudent
+from ...protocol.rows import NO_ACTION
+from .session import Session, as_action, sessions_of
+
+Rows = NDArray[Any]
+
+
+class Seen(NamedTuple):
+    state: Rows
+    episode: int
+    step: int
+    evaluating: bool  # be greedy, and change nothing
+    successors: Rows | None  # with `look_ahead`: the state after each action
+    goals: Rows | None  # and whether that is a success
+
+
+class Transition(NamedTuple):
+    state: Rows
+    action: int  # the one taken
+    reward: float
+    next_state: Rows
+    terminated: bool
+    truncated: bool
+    advised: int | None
+    worse: int | None  # if the advice was a pair
+
+
+class Learner(Protocol):
+    """It may also have `asks(seen) -> bool`, which is called after `choose`."""
+
+    def choose(self, seen: Seen) -> int: ...
+
+    def learn(self, transition: Transition) -> None: ...
+
+
+def run_student(student: Callable[[Session], Learner], *, max_lanes: int | None = None) -> None:
+    """Study until the run ends. `student` is made once for each `Session`."""
+    with as_started_agent() as link:
+        attend_as_student(link, lambda begin: SeatedStudent(_Class(student, begin)), max_lanes)
+
+
+class _Move(NamedTuple):
+    state: Rows
+    action: int
+    advised: int | None = None
+    worse: int | None = None
+
+
+class _Class:
+    def __init__(self, student: Callable[[Session], Learner], begin: Begin) -> None:
+        self.begin = begin
+        self.learners = [student(session) for session in sessions_of(begin)]
+        self.moves: dict[int, _Move] = {}  # the latest of each lane that is inside an episode
+
+    def announce(self, observations: Rows, announcements: Rows) -> None:
+        for i, row in enumerate(observations):
+            lane = int(row["lane"])
+            action, seen = self._turn(lane, row)
+            asks = getattr(self.learners[lane], "asks", None)
+            consulted = seen and not seen.evaluating and self.begin.brief.lanes[lane].may_ask
+            announcements[i] = action, bool(consulted and asks and asks(seen))
+
+    def follow(self, observations: Rows, advice: Rows, steps: Rows) -> None:
+        steps["action"] = 0
+        for i, lane in enumerate(observations["lane"].tolist()):
+            if move := self.moves.get(lane):
+                steps["action"][i] = action = bound_action(move.action, advice[i])
+                heard = [None if said == NO_ACTION else said for said in advice[i].item()]
+                self.moves[lane] = _Move(move.state, action, *heard)
+
+    def act(self, observations: Rows, steps: Rows) -> None:
+        steps["action"] = [self._turn(int(row["lane"]), row)[0] for row in observations]
+
+    def _turn(self, lane: int, row: Any) -> tuple[int, Seen | None]:
+        """Learn from the step that led here, then choose the next unless the episode is over."""
+        _, episode, step, terminated, truncated, _, evaluating, reward, state, *ahead = row.item()
+        learner, state, last = self.learners[lane], state.copy(), self.moves.pop(lane, None)
+        if last and not evaluating:
+            outcome = reward, state, bool(terminated), bool(truncated)
+            learner.learn(Transition(last.state, last.action, *outcome, last.advised, last.worse))
+        if terminated or truncated:
+            return 0, None
+        successors, goals = (ahead[0].copy(), ahead[1].astype(bool)) if ahead else (None, None)
+        seen = Seen(state, episode, step, bool(evaluating), successors, goals)
+        self.moves[lane] = move = _Move(state, as_action(learner.choose(seen), self.begin.world))
+        return move.action, seen

@@ -1,0 +1,163 @@
+"""A user's teacher: a function or a class, over one question or over arrays of them."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...protocol.attend import attend_as_teacher
+from ...protocol.compiled import Array, kernel
+from ...protocol.errors import Fault
+from ...protocol.messages import Begin, Join
+from ...protocol.process import as_started_agent
+from ...protocol.roles import SeatedTeacher
+from ...protocol.rows import NO_ACTION
+from ..experts import open_expert
+from ..td import best_action, importance
+from .session import Session, as_action, not_an_action, sessions_of
+
+SILENT = NO_ACTION
+
+
+def run_teacher(
+    teacher: Callable[..., Any],
+    *,
+    announcements: bool = False,
+    watches: bool = False,
+    batched: bool = False,
+    max_lanes: int | None = None,
+) -> None:
+    """Teach until the run ends.
+
+    `teacher(question)` returns an action, or None for silence. A class is instead made once for
+    each `Session`, and its `advise` method is asked. With `batched`, the argument is `Questions`,
+    the answer is an array with `SILENT` for silence, and a class is made once with all sessions.
+    """
+
+    def advisor(sessions: Session | list[Session]) -> Any:
+        return teacher(sessions).advise if isinstance(teacher, type) else teacher
+
+    def seat(begin: Begin) -> SeatedTeacher:
+        table = _Table(begin, announcements)
+        if batched:
+            role: Any = _AllAtOnce(advisor(table.sessions), table)
+        else:
+            role = _OneByOne([advisor(session) for session in table.sessions], table)
+        return SeatedTeacher(role, Join(0, announcements, watches))
+
+    with as_started_agent() as link:
+        attend_as_teacher(link, seat, max_lanes)
+
+
+class _Appraisal(NamedTuple):
+    values: Array
+    best: Array
+    importance: Array
+
+
+@kernel
+def _rank(values: Array, best: Array, importances: Array) -> None:
+    for i in range(len(values)):
+        best[i], importances[i] = best_action(values[i]), importance(values[i])
+
+
+class _Table:
+    """What all the questions of a batch have in common."""
+
+    def __init__(self, begin: Begin, announcements: bool) -> None:
+        self.sessions, self.world, self.announcements = (
+            sessions_of(begin),
+            begin.world,
+            announcements,
+        )
+        keys = [spec.files["expert"] for spec in begin.brief.agents]
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+        self.experts = [open_expert(begin.brief.files[key], begin.world) for key in numbers]
+        self.expert_of = np.array([numbers[keys[lane.agent]] for lane in begin.brief.lanes])
+
+    def appraise(self, rows: Array) -> _Appraisal:
+        values = np.zeros((len(rows), self.world.actions))
+        for number, expert in enumerate(self.experts):
+            own = rows
+            if len(self.experts) > 1:  # an expert fills in the open rows only
+                own = rows.copy()
+                own["open"] &= self.expert_of[rows["lane"]] == number
+            expert.appraise(own, values)
+        appraisal = _Appraisal(values, np.empty(len(rows), int), np.empty(len(rows)))
+        _rank(*appraisal)
+        return appraisal
+
+
+class Questions:
+    """One tick's questions. Each field of the protocol's row is an array, and so are the expert's
+    `values`, `best` and `importance`, which are worked out only if they are read."""
+
+    def __init__(self, rows: Array, table: _Table) -> None:
+        self._rows, self._table, self.sessions = rows, table, table.sessions
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getattr__(self, name: str) -> Array:
+        if name in _Appraisal._fields:
+            column: Array = getattr(self._appraisal, name)
+        elif name == "announced" and not self._table.announcements:
+            raise Fault("to read `announced`, sign up with run_teacher(..., announcements=True)")
+        elif name in (self._rows.dtype.names or ()):
+            column = self._rows[name]
+            column = column.astype(bool) if column.dtype == np.uint8 else column.copy()
+        else:
+            raise AttributeError(f"a question has no {name!r}")
+        setattr(self, name, column)
+        return column
+
+    @cached_property
+    def _appraisal(self) -> _Appraisal:
+        return self._table.appraise(self._rows)
+
+
+class Question:
+    """One row of `Questions`, with its `session`."""
+
+    def __init__(self, questions: Questions, row: int, session: Session) -> None:
+        self._questions, self._row, self.session = questions, row, session
+
+    def __getattr__(self, name: str) -> Any:
+        column = getattr(self._questions, name)
+        return column.item(self._row) if column.ndim == 1 else column[self._row]
+
+
+class _OneByOne(NamedTuple):
+    advisors: list[Callable[[Question], Any]]  # for each lane
+    table: _Table
+
+    def advise(self, rows: Array, advice: Array) -> None:
+        questions, world = Questions(rows, self.table), self.table.world
+        advice["action"] = advice["worse"] = SILENT
+        for row, lane in enumerate(rows["lane"].tolist()):
+            answer = self.advisors[lane](Question(questions, row, self.table.sessions[lane]))
+            if answer is None or not questions.open[row]:
+                continue
+            if isinstance(answer, tuple) and len(answer) == 2:
+                advice[row] = as_action(answer[0], world), as_action(answer[1], world)
+            elif not np.array_equal(answer, SILENT):
+                advice["action"][row] = as_action(answer, world)
+
+
+class _AllAtOnce(NamedTuple):
+    advisor: Callable[[Questions], Any]
+    table: _Table
+
+    def advise(self, rows: Array, advice: Array) -> None:
+        answer = self.advisor(Questions(rows, self.table))
+        pair = isinstance(answer, tuple) and len(answer) == 2
+        advice["action"] = advice["worse"] = SILENT
+        for field, actions in zip(("action", "worse"), answer if pair else [answer], strict=False):
+            actions = np.asarray(actions)
+            if actions.shape != rows.shape:
+                raise Fault(f"{len(rows)} questions need as many answers (got {actions!r:.80})")
+            whole, world = actions.dtype.kind in "iu", self.table.world
+            if not (whole and actions.min() >= SILENT and actions.max() < world.actions):
+                raise not_an_action(actions, world)
+            np.copyto(advice[field], actions, "unsafe", where=rows["open"].view(bool))

@@ -1,0 +1,17 @@
+"""Tests a teacher's or a student's program against the protocol. See docs/own-agents.md."""
+
+from .checks import CHECKS, Verdict, assert_conforms, examine
+from .peers import ScriptedStudent, ScriptedTeacher
+from .scripted import Lesson, ScriptedEnvironment, scripted_environment
+
+__all__ = [
+    "CHECKS",
+    "Lesson",
+    "ScriptedEnvironment",
+    "ScriptedStudent",
+    "ScriptedTeacher",
+    "Verdict",
+    "assert_conforms",
+    "examine",
+    "scripted_environment",
+]

@@ -1,0 +1,164 @@
+"""An environment under a test's control, with one real program attached to it."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...agents.experts.tiled import from_table
+from ...agents.teachers.early import Early
+from ...environment.lesson import play
+from ...protocol import rows
+from ...protocol.batch import Batch
+from ...protocol.errors import BadInput
+from ...protocol.messages import VERSION, Begin, Progress
+from ...protocol.remote import RemoteStudent, RemoteTeacher
+from ...protocol.roles import SeatedStudent, SeatedTeacher
+from ...protocol.tick import blank_replies
+from ..batching import Course, File, Pairing, Slot, Tutor
+from ..engines.program import Program, run_program
+from ..experiment import Experiment
+from ..experiment_file import assign
+from .peers import ScriptedStudent, ScriptedTeacher
+
+Rows = NDArray[Any]
+
+_BUILT_IN: dict[str, dict[str, Any]] = {
+    "student": {"kind": "sarsa"},
+    "teacher": {"kind": "mistake-correcting", "threshold": 1},
+}
+_KEYS = {"task": {"kind": "mountain-car", "step_cap": 150}, "episodes": 3, "deadline": 10}
+
+
+class Lesson(NamedTuple):
+    """Records of a batch. `lane` is a place in the `budgets` that it was given."""
+
+    episodes: Rows
+    ledger: Rows
+
+
+class ScriptedEnvironment:
+    """Plays whole lessons under the real referee, or single exchanges that a test makes up."""
+
+    def __init__(self, role: str, program: Program, experiment: Experiment) -> None:
+        self.role, self.program, self.experiment = role, program, experiment
+        self.world = world = experiment.world
+        # Arbitrary values, so that no expert has to be planned. A test may put its own here.
+        values = np.random.default_rng(0).normal(
+            size=(min(9**world.dimensions, 4096), world.actions)
+        )
+        self.expert = from_table(values, world.dimensions, 8)
+        self._seated: Any = None
+
+    @cached_property
+    def remote(self) -> Any:
+        """The program, once it has said hello."""
+        return (RemoteStudent if self.role == "student" else RemoteTeacher)(self.program.link)
+
+    def lesson(
+        self,
+        opposite: ScriptedStudent | ScriptedTeacher,
+        budgets: Mapping[int, int],
+        evaluate_every: int = 0,
+    ) -> Lesson:
+        """Play the sessions numbered as the keys of `budgets`. A broken rule raises Fault."""
+        self.end()
+        batch = self._batch(budgets, evaluate_every)
+        seats: list[Any] = [self.remote.seat, opposite.seat]
+        student, teacher = seats if self.role == "student" else seats[::-1]
+        reports = play(batch, student, [teacher], fused=False)
+        parts = [report.finished for report in reports if isinstance(report, Progress)]
+        entry = rows.ledger_entry(self.world.dimensions)
+        return Lesson(
+            np.frombuffer(b"".join(part.episodes for part in parts), rows.EPISODE),
+            np.frombuffer(b"".join(part.ledger for part in parts), entry),
+        )
+
+    def begin(self, budget: int = 100) -> SeatedStudent | SeatedTeacher:
+        """Start a batch of one session, for `consult`, `observe` and `advise`."""
+        self.end()
+        batch = self._batch({0: budget})
+        brief = batch.student if self.role == "student" else batch.teachers[0]
+        begin = Begin(0, VERSION, self.world, batch.episodes, batch.look_ahead, brief)
+        self._seated, self._budget, self._look_ahead = (
+            self.remote.seat(begin),
+            budget,
+            batch.look_ahead,
+        )
+        seated: SeatedStudent | SeatedTeacher = self._seated
+        return seated
+
+    def end(self) -> None:
+        seated, self._seated = self._seated, None
+        if seated:
+            seated.keep()
+
+    def consult(self, **fields: Any) -> int | None:
+        """Ask a teacher one open question with these fields. Returns its advice."""
+        self._seated or self.begin()
+        usual = {"open": 1, "remaining": self._budget, "previous": -1, "announced": -1}
+        advice = blank_replies(1).advice
+        self.remote.advise(_row(rows.question(self.world.dimensions), usual | fields), advice)
+        return None if advice[0].action == rows.NO_ACTION else int(advice[0].action)
+
+    def observe(self, **fields: Any) -> int:
+        """Show a student one observation. Returns what it announces; `advise` must follow."""
+        self._seated or self.begin()
+        row = rows.observation(self.world.dimensions, self.world.actions * self._look_ahead)
+        announcements = blank_replies(1).announcements
+        self.remote.announce(_row(row, fields), announcements)
+        return int(announcements[0].action)
+
+    def advise(self, action: int | None) -> int:
+        """Give a student advice, or None. Returns the step that it takes."""
+        _, advice, steps = blank_replies(1)
+        advice[0] = rows.NO_ACTION if action is None else action, rows.NO_ACTION
+        self.remote.follow(None, advice, steps)
+        return int(steps[0].action)
+
+    def _batch(self, budgets: Mapping[int, int], evaluate_every: int = 0) -> Batch:
+        keys, condition = self.experiment.keys, self.experiment.conditions[0]
+        teacher = condition.teacher if self.role == "teacher" else Early()
+        files = {"expert": File("expert", self.expert)}
+        slots = [
+            Slot(Pairing(condition.student, (Tutor(teacher, budget, files),)), session)
+            for session, budget in budgets.items()
+        ]
+        course = Course(self.experiment.task, keys.episodes, keys.seed, "check", evaluate_every)
+        return course.batch(slots)
+
+
+@contextmanager
+def scripted_environment(
+    role: str, command: Sequence[str] = (), settings: Sequence[str] = (), cwd: str | Path = "."
+) -> Iterator[ScriptedEnvironment]:
+    """Start a program, or with no command the built-in role. `settings` are as for `--set`."""
+    if role not in _BUILT_IN:
+        raise BadInput(f"no role {role!r} to check: choose from teacher, student")
+    if isinstance(command, str):
+        raise BadInput(f"a command is a list of words, as in {command.split()}")
+    keys: dict[str, Any] = copy.deepcopy(_KEYS)
+    chosen = any(setting.startswith(f"{role}.kind") for setting in settings)
+    agent = {"kind": "external", "command": [*map(str, command)]} if command else _BUILT_IN[role]
+    keys[role] = {} if chosen and not command else dict(agent)
+    for setting in settings:
+        assign(keys, setting)
+    experiment = Experiment(cwd, **keys)
+    teacher = experiment.conditions[0].teacher
+    if role == "teacher" and getattr(teacher, teacher.tuned or "", None) == "auto":
+        raise BadInput(f"nothing is tuned for a check: give teacher.{teacher.tuned} a value")
+    words = [*map(str, command)]
+    with run_program(role, words, experiment.keys.deadline, experiment.folder) as program:
+        yield ScriptedEnvironment(role, program, experiment)
+
+
+def _row(row: np.dtype[Any], fields: dict[str, Any]) -> Rows:
+    one = np.zeros(1, row)
+    for name, value in fields.items():
+        one[name] = value
+    return one

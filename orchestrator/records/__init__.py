@@ -1,0 +1,1 @@
+"""Reads records of messages: to show them, and to replay them against one role."""
