@@ -37,12 +37,10 @@ class Line:
         self.socket.set(zmq.LINGER, 500)
         self.socket.set(zmq.MAXMSGSIZE, MAX_BYTES)
         self.socket.set(zmq.RCVHWM, 8)  # a flood waits in its sender's memory
-        # With these two, the socket is writable exactly while it has a peer.
-        self.socket.set(zmq.SNDHWM, 0)
-        self.socket.set(zmq.IMMEDIATE, 1)
+        self.socket.set(zmq.SNDHWM, 0)  # so a bound socket is writable exactly while it has a peer
         self._events: zmq.SyncSocket = Context.instance().socket(zmq.PAIR)
         self._events.set(zmq.RCVHWM, 0)
-        self._handshakes, self._refused = 0, False
+        self.handshakes, self._refused, self._dropped = 0, False, False
 
     def bind(self, endpoint: str) -> None:
         self._monitor(zmq.EVENT_HANDSHAKE_SUCCEEDED)  # whoever is turned away is no concern
@@ -50,23 +48,28 @@ class Line:
 
     def connect(self, endpoint: str) -> None:
         local = endpoint.startswith("ipc:")
-        self._monitor(zmq.EVENT_HANDSHAKE_SUCCEEDED | (0 if local else _REFUSALS))
+        refusals = 0 if local else _REFUSALS
+        self._monitor(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | refusals)
         self.socket.set(zmq.RECONNECT_IVL, 10 if local else 100)
         self.socket.connect(endpoint)
 
-    def met(self) -> bool:
-        """Whether the peer has ever been connected."""
-        while self._events.poll(0):
+    def met(self, within: float = 0) -> bool:
+        """Whether the peer has ever been connected, or is within so many seconds."""
+        while self._events.poll(0 if self.handshakes else round(within * 1000)):
             (event,) = struct.unpack_from("=H", self._events.recv_multipart()[0])
-            self._handshakes += event == zmq.EVENT_HANDSHAKE_SUCCEEDED
-            self._refused |= event != zmq.EVENT_HANDSHAKE_SUCCEEDED
-        return self._handshakes > 0
+            self.handshakes += event == zmq.EVENT_HANDSHAKE_SUCCEEDED
+            self._dropped |= event == zmq.EVENT_DISCONNECTED and self.handshakes > 0
+            self._refused |= bool(event & _REFUSALS)
+            within = 0
+        return self.handshakes > 0
 
     def trouble(self) -> str | None:
         """What the peer did, if nothing more can come from it."""
         if not self.met():
             return REFUSED if self._refused else None
-        return HUNG_UP if self._handshakes > 1 or not self.socket.get(zmq.EVENTS) else None
+        ready = self.socket.poll(0, zmq.POLLIN | zmq.POLLOUT)
+        gone = self._dropped or not ready & zmq.POLLOUT
+        return HUNG_UP if self.handshakes > 1 or (gone and not ready & zmq.POLLIN) else None
 
     def close(self) -> None:
         if not self.socket.closed:

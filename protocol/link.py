@@ -15,7 +15,8 @@ from .messages import MAX_BYTES, VERSION, AnyMessage, Busy, Error, Message
 Reply = TypeVar("Reply", bound=Message)
 
 # All in seconds.
-START_UP = 10.0  # added to the deadline while a role starts, or prepares a batch
+START_UP = 120.0  # for a trial import of the Python code that an experiment names
+TO_START = 10.0  # added to the deadline while a role starts, or prepares a batch
 BUSY_FOR = 2.0  # the least that one `busy` buys
 MOST_BUSY = 600.0  # the most that `busy` can add to one wait
 IDLE = 7 * 24 * 3600.0  # for which a role waits for its next request
@@ -41,11 +42,11 @@ class Link(Line):
 
     @contextmanager
     def starting(self) -> Iterator[None]:
-        self.grace += START_UP
+        self.grace += TO_START
         try:
             yield
         finally:
-            self.grace -= START_UP
+            self.grace -= TO_START
 
     def next_seq(self) -> int:
         self.seq += 1
@@ -59,15 +60,13 @@ class Link(Line):
 
     def send_bytes(self, data: bytes) -> None:
         left = self.deadline + self.grace
-        while True:
-            try:
-                self.socket.send(data)
-                break
-            except zmq.Again:
-                if self.met():  # so it has gone, and its last words may say why
-                    raise self.unexpected(self.receive(), "nothing") from None
-                left = self._count_down(left)
-                self.while_waiting()
+        while not (self.handshakes or self.met(PULSE)):
+            left = self._count_down(left)
+            self.while_waiting()
+        try:
+            self.socket.send(data)
+        except zmq.Again:  # it has gone, and its last words may say why
+            raise self.unexpected(self.receive(), "nothing") from None
         if self.overhear:
             self.overhear(True, data)
 
@@ -145,6 +144,6 @@ class Link(Line):
             raise Fault(f"the {self.peer} {trouble}") from None
 
     def _late(self) -> str:
-        extra = f" (and {START_UP:g} s to start)" if self.grace >= START_UP else ""
+        extra = f" (and {TO_START:g} s to start)" if self.grace >= TO_START else ""
         absent = "" if self.met() else "never connected, and so "
         return f"the {self.peer} {absent}missed its deadline of {self.deadline:g} s{extra}"

@@ -52,7 +52,7 @@ CASES = [
 def test_each_check_has_a_peer_that_fails_it(role, name, monkeypatch):
     settings = ["task.step_cap=10"]
     if name == "connects":
-        monkeypatch.setattr(link, "START_UP", 0.5)
+        monkeypatch.setattr(link, "TO_START", 0.5)
     settings += ["deadline=1"] * (name in ("connects", "deadline"))
     settings += ["teacher.feedback=pair"] * (name == "pairs-differ")
     verdicts = examine(role, flawed(role, BREAKERS[name]), settings)
@@ -63,7 +63,7 @@ def test_each_check_has_a_peer_that_fails_it(role, name, monkeypatch):
 
 @pytest.mark.parametrize("role", ["teacher", "student"])
 def test_our_own_roles_pass_and_so_does_the_peer_without_its_flaws(role):
-    assert_conforms(role)
+    assert_conforms(role, ["python", "-m", "tutelage.agents", role])
     assert_conforms(role, flawed(role, "none"), ["task.step_cap=10"])
 
 

@@ -21,8 +21,8 @@ from tutelage.orchestrator.batching import Course, File, Pairing, Slot, Tutor
 from tutelage.orchestrator.engines.classroom import Classroom, Venue
 from tutelage.orchestrator.engines.crew import Crew
 from tutelage.protocol.line import PULSE
-from tutelage.protocol.link import START_UP, Link
-from tutelage.protocol.messages import Busy
+from tutelage.protocol.link import TO_START, Link
+from tutelage.protocol.messages import Busy, Stop
 
 ROLES = ("environment", "student", "teacher")
 DEADLINE = 3
@@ -120,16 +120,38 @@ def test_a_flood_does_not_fill_the_disk(tmp_path):
         crew.start({"teacher": ["sh", "-c", flood]}, tmp_path)
         assert crew.wait(["teacher"], 60) == {"teacher": 0}
         wait_until(lambda: (crew.folder / "teacher.log").stat().st_size <= 2**20, 10)
-        assert 100 < len(str(crew.explain(Fault("the teacher left")))) < 2200
+        assert 2000 < len(str(crew.explain(Fault("the teacher left")))) < 2200
 
 
-def test_being_busy_has_a_limit(tmp_path):
-    with closing(Link("teacher", 1)) as ours, closing(Link("environment", 5)) as theirs:
-        ours.bind("ipc://" + (endpoint := f"{(crew := Crew()).folder}/teacher"))
-        theirs.connect("ipc://" + endpoint)
+@contextmanager
+def linked():
+    with closing(Crew()) as crew, closing(Link("teacher", 1)) as bound:
+        bound.bind(crew.endpoint("teacher"))
+        with closing(Link("environment", 20)) as connected:
+            connected.connect(crew.endpoint("teacher"))
+            yield bound, connected
+
+
+@pytest.mark.parametrize("side", [1, -1], ids=["bound", "connected"])
+def test_last_words_are_heard_even_after_their_speaker_has_gone(side):
+    with linked() as links:
+        speaker, listener = links[::side]
+        wait_until(lambda: speaker.met() and listener.met())
+        speaker.send(Stop(7))
+        speaker.close()
+        for _ in range(5):
+            time.sleep(PULSE)
+            assert listener.trouble() is None
+        assert listener.receive() == Stop(7)
+        with pytest.raises(Fault, match="hung up"):
+            listener.receive()
+
+
+def test_being_busy_has_a_limit():
+    with linked() as (ours, theirs):
         ours.most_busy = 0.5
         ours.while_waiting = lambda: (time.sleep(PULSE), theirs.send(Busy(0)))
-        with closing(crew), pytest.raises(Fault, match=r"0\.5 s more of being busy"):
+        with pytest.raises(Fault, match=r"0\.5 s more of being busy"):
             ours.receive()
 
 
@@ -195,7 +217,7 @@ def test_a_frozen_role_is_noticed_at_its_deadline(role, tmp_path):
         status, message, seconds = ending(process)
     assert status == 1
     assert f"tutelage: the {role} missed its deadline of {DEADLINE} s" in message
-    assert DEADLINE - 0.5 < seconds < DEADLINE + 5 + START_UP * ("to start" in message)
+    assert DEADLINE - 0.5 < seconds < DEADLINE + 5 + TO_START * ("to start" in message)
     assert kept_sessions(tmp_path / "out", LONG["sessions"])
 
 

@@ -143,16 +143,19 @@ def scripted_environment(
     if isinstance(command, str):
         raise BadInput(f"a command is a list of words, as in {command.split()}")
     keys: dict[str, Any] = copy.deepcopy(_KEYS)
-    chosen = any(setting.startswith(f"{role}.kind") for setting in settings)
-    agent = {"kind": "external", "command": [*map(str, command)]} if command else _BUILT_IN[role]
-    keys[role] = {} if chosen and not command else dict(agent)
+    words = [*map(str, command)]
+    if any(setting.startswith(f"{role}.kind") for setting in settings):
+        keys[role] = {}
+    elif words and "tutelage.agents" not in words:
+        keys[role] = {"kind": "external", "command": words}
+    else:
+        keys[role] = dict(_BUILT_IN[role])
     for setting in settings:
         assign(keys, setting)
     experiment = Experiment(cwd, **keys)
     teacher = experiment.conditions[0].teacher
     if role == "teacher" and getattr(teacher, teacher.tuned or "", None) == "auto":
         raise BadInput(f"nothing is tuned for a check: give teacher.{teacher.tuned} a value")
-    words = [*map(str, command)]
     with run_program(role, words, experiment.keys.deadline, experiment.folder) as program:
         yield ScriptedEnvironment(role, program, experiment)
 

@@ -43,6 +43,7 @@ class Classroom:
     count_episodes: Callable[[int], None] = lambda count: None
     stopping: threading.Event = field(default_factory=threading.Event)
     trio: Trio | None = None
+    lost: str | None = None  # the fault that ended a served trio, which cannot be started again
 
     def play(self, course: Course, slots: Sequence[Slot], transport: Transport) -> Outcome:
         transport = course.transport_for(slots[0].pairing, transport)
@@ -65,6 +66,7 @@ class Classroom:
         except Fault as error:
             self.close()
             fault = str(error)
+            self.lost = fault if self.venue.environment else None
         return Outcome(
             _records(finished, "episodes", rows.EPISODE),
             _records(finished, "evaluations", rows.EPISODE),
@@ -79,6 +81,8 @@ class Classroom:
 
     def open(self, programs: Programs) -> Trio:
         """A trio of these programs. One trio plays many batches, and a served one plays all."""
+        if self.lost:
+            raise Fault(self.lost)
         if self.trio is None or (self.trio.programs != programs and not self.venue.environment):
             self.close()
             self.trio = Trio(programs, self.venue, self.stopping)

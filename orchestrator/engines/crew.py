@@ -37,8 +37,7 @@ class Crew:
         """The command for a user's program, or with none for the built-in agent."""
         if not program:
             return [*launcher.PYTHON, "tutelage.agents", name.partition("-")[0]]
-        # Ours has Tutelage installed, whether or not its virtual environment is activated.
-        return [sys.executable if program[0] in ("python", "python3") else program[0], *program[1:]]
+        return [executable(program[0]), *program[1:]]
 
     def environment(self, agents: Iterable[str], records: Path | None = None) -> list[str]:
         arguments = str(self.folder), str(records or ""), *agents
@@ -112,6 +111,11 @@ class Crew:
                     os.killpg(process.pid, signal.SIGKILL)
             self.launcher = None
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def executable(word: str) -> str:
+    """A bare `python` is ours: it has Tutelage, whether or not its environment is activated."""
+    return sys.executable if word in ("python", "python3") else word
 
 
 def _death(role: str, status: int) -> str:

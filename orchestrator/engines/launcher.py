@@ -100,10 +100,8 @@ def _trim(log: Path) -> None:
     """Keep a flood from filling the disk. The role appends, so it writes on at the new end."""
     with suppress(FileNotFoundError):
         if log.stat().st_size > LOG_BYTES:
-            end = tail(log)
-            with log.open("ab") as file:
-                file.truncate(0)
-                file.write(end)
+            with log.open("r+b") as file:
+                file.truncate(file.write(tail(log)))
 
 
 def _clear_up(folder: Path) -> NoReturn:

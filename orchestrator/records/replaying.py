@@ -10,7 +10,7 @@ import numpy as np
 
 from ...protocol import messages
 from ...protocol.errors import BadInput, Fault
-from ...protocol.link import START_UP, Link
+from ...protocol.link import TO_START, Link
 from ...protocol.messages import Begin, Busy, Error, Hello, Join, Message, Play, Progress, Stop
 from ...protocol.record import Entry, find_records, read_record
 from ..engines.crew import Crew
@@ -45,7 +45,7 @@ def replay_records(
                 compared += _replay(record, _lines(record, role), role, links)
         elif any(wanted(line.message) for line in _openings(record, role, trust)):
             with run_program(role, command, deadline, Path.cwd(), show_output=True) as program:
-                program.link.allow(deadline, START_UP)
+                program.link.allow(deadline, TO_START)
                 program.link.expect(Hello)
                 lines = _batches(_lines(record, role), wanted)
                 compared += _replay(record, lines, role, {"environment": program.link})
@@ -166,7 +166,7 @@ def _environment(record: Path, deadline: float) -> Iterator[dict[str, Link]]:
         links = {}
         for peer in ("orchestrator", *agents):
             links[peer] = link = stack.enter_context(closing(Link("environment", deadline)))
-            link.allow(deadline, START_UP)
+            link.allow(deadline, TO_START)
             link.while_waiting = crew.check_alive
             link.connect(crew.endpoint(peer))
         yield links
