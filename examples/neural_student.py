@@ -11,7 +11,7 @@ import numpy as np
 from tutelage.agents.own import run_student
 
 HIDDEN, MEMORY, MINIBATCH, TRAIN_EVERY = 64, 20_000, 64, 4
-GAMMA, STEPS, EPSILON, LEARNING_RATE = 0.99, 8, 0.05, 0.003
+GAMMA, STEPS, EPSILON, LEARNING_RATE = 0.99, 16, 0.05, 0.01
 
 
 class NeuralQ:

@@ -11,7 +11,7 @@ def advise(question):
     """Return an action to advise it, or None to stay silent."""
     session = question.session
     spent = 1 - question.remaining / session.budget
-    threshold = session.options.get("threshold", 1.0) * (1 + spent)
+    threshold = session.options.get("threshold", 0.3) * (1 + spent)
     if question.announced != question.best and question.importance > threshold:
         return question.best
     return None

@@ -72,6 +72,7 @@ def test_our_own_roles_pass_and_so_does_the_peer_without_its_flaws(role):
     "settings",
     [
         ["student.kind=q-learning"],
+        ["student.kind=critic-critic"],
         ["teacher.kind=none"],
         ["teacher.kind=early", "teacher.noise=0.3", "teacher.feedback=pair"],
         ["teacher.kind=random", "teacher.probability=0.2"],
@@ -105,6 +106,7 @@ def test_pytest_is_told_the_failed_check():
         (["referee"], "choose from teacher, student"),
         (["teacher", "python teacher.py"], "a list of words"),
         (["teacher", [], ["teacher.kind=importance"]], "give teacher.threshold a value"),
+        (["teacher", [], ["teacher.kind=sarsa"]], "nothing is trained"),
     ],
 )
 def test_a_check_that_cannot_be_made_is_refused(arguments, named):
@@ -113,7 +115,8 @@ def test_a_check_that_cannot_be_made_is_refused(arguments, named):
 
 
 def test_a_script_drives_a_teacher():
-    with scripted_environment("teacher", ["python", "teacher.py"], cwd=EXAMPLES) as environment:
+    command, settings = ["python", "teacher.py"], ["teacher.options.threshold=1"]
+    with scripted_environment("teacher", command, settings, EXAMPLES) as environment:
         environment.expert["weights"][:] = [0.0, 0.0, 1.5]
         assert environment.consult(announced=0) == 2
         assert environment.consult(announced=2) is None

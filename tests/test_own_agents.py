@@ -197,9 +197,11 @@ def test_the_python_teacher_conforms_and_helps(tmp_path):
 def test_the_neural_student_conforms_and_learns(tmp_path):
     assert_conforms("student", ["python", "neural_student.py"], cwd=EXAMPLES)
     episodes = run_example("own-student.toml", tmp_path, "--set", "sessions=2").episodes
-    unaided = episodes.filter(teacher="none")
-    assert unaided.filter(pl.col("episode") < 3)["steps"].mean() > 400
-    assert unaided.filter(pl.col("episode") >= 80)["steps"].mean() < 250
+    first, last = (episodes.filter(own) for own in (pl.col("episode") < 2, pl.col("episode") >= 30))
+    assert first.filter(teacher="none")["steps"].mean() > 450
+    assert last.filter(teacher="none")["steps"].mean() < 350
+    assert last.filter(teacher="early")["steps"].mean() < 200
+    assert last["advice"].sum() == 0
 
 
 @pytest.mark.slow

@@ -35,13 +35,13 @@ class Hosts:
             role: f"{net}.{n}" for n, role in enumerate(("environment", "student", "teacher"), 1)
         }
         self.address = network.Address.parse(self.of["environment"])
-        for path in make_keys(folder / "keys", ["orchestrator", "student", "teacher"]):
+        for path in make_keys(folder / "keys", ["orchestrator", "student", "teacher", "teacher-2"]):
             (folder / path.stem).mkdir()
             shutil.copy(path, folder / path.stem)
 
     def serve(self, role, *rest):
         command = [*TUTELAGE, "serve", role, "--keys", ".", "--environment", self.of["environment"]]
-        command += [] if role == "environment" else ["--source", self.of[role]]
+        command += [] if role == "environment" else ["--source", self.of[role.removesuffix("-2")]]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         process = psutil.Popen([*command, *rest], cwd=self.folder / role, **pipes)
         self.stack.enter_context(process)
@@ -88,15 +88,17 @@ def test_three_addresses_give_the_results_of_a_local_run(hosts, tmp_path):
 @pytest.mark.slow
 def test_the_orchestrator_may_come_first_and_the_environment_last(hosts, tmp_path):
     program = flawed("student", "none")
-    keys = {"student": external(program)}
+    vote = {"kind": "vote", "members": [{"kind": "early"}, {"kind": "early", "noise": 0.5}]}
+    keys = {"student": external(program), "teacher": [vote, {"kind": "early"}]}
     with ThreadPoolExecutor() as threads:
         results = threads.submit(hosts.run, keys)
         roles = [
             hosts.serve("student", "--", *program),
-            *map(hosts.serve, ("teacher", "environment")),
+            *map(hosts.serve, ("teacher-2", "teacher")),
         ]
+        roles.append(hosts.serve("environment", "--teachers", "2"))
         assert_same_play(results.result(), run_tiny(tmp_path / "local", keys))
-    assert [role.wait(20) for role in roles] == [0, 0, 0]
+    assert [role.wait(20) for role in roles] == [0, 0, 0, 0]
 
 
 @pytest.mark.slow

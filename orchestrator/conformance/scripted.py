@@ -11,7 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...agents.experts.tiled import from_table
+from ...agents.teachers.ad_hoc import AdHocVisit
+from ...agents.teachers.base import Learner
 from ...agents.teachers.early import Early
+from ...agents.teachers.vote import Vote
 from ...environment.lesson import play
 from ...protocol import rows
 from ...protocol.batch import Batch
@@ -156,6 +159,8 @@ def scripted_environment(
     teacher = experiment.conditions[0].teacher
     if role == "teacher" and getattr(teacher, teacher.tuned or "", None) == "auto":
         raise BadInput(f"nothing is tuned for a check: give teacher.{teacher.tuned} a value")
+    if role == "teacher" and isinstance(teacher, Learner | AdHocVisit | Vote):
+        raise BadInput("nothing is trained or assembled for a check: choose a simpler teacher.kind")
     with run_program(role, words, experiment.keys.deadline, experiment.folder) as program:
         yield ScriptedEnvironment(role, program, experiment)
 
