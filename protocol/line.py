@@ -36,7 +36,7 @@ class Line:
         self.socket.rcvtimeo = self.socket.sndtimeo = round(PULSE * 1000)
         self.socket.set(zmq.LINGER, 500)
         self.socket.set(zmq.MAXMSGSIZE, MAX_BYTES)
-        self.socket.set(zmq.RCVHWM, 8)  # a flood waits in its sender's memory
+        self.socket.set(zmq.RCVHWM, 256)  # bounds a flood; much less would wake a thread too often
         self.socket.set(zmq.SNDHWM, 0)  # so a bound socket is writable exactly while it has a peer
         self._events: zmq.SyncSocket = Context.instance().socket(zmq.PAIR)
         self._events.set(zmq.RCVHWM, 0)

@@ -54,6 +54,7 @@ def test_each_check_has_a_peer_that_fails_it(role, name, monkeypatch):
     if name == "connects":
         monkeypatch.setattr(link, "TO_START", 0.5)
     settings += ["deadline=1"] * (name in ("connects", "deadline"))
+    settings += ["deadline=3"] * (name == "exits")
     settings += ["teacher.feedback=pair"] * (name == "pairs-differ")
     verdicts = examine(role, flawed(role, BREAKERS[name]), settings)
     (failed,) = [verdict for verdict in verdicts if verdict.outcome == "FAILED"]

@@ -60,7 +60,7 @@ CHECKS = [
     Check("lanes-apart", solitude, trials.STANDS_ALONE, "the same answers alone as in a batch"),
     Check("evaluation", evaluation, trials.FORGETS_EVALUATIONS,
           "no learning, and no draw from the session's stream, where evaluating is 1", "student"),
-    Check("exits", parting, trials.EXITS, "an exit within 2 s of stop"),
+    Check("exits", parting, trials.EXITS, "an exit within the deadline"),
 ]
 # fmt: on
 

@@ -41,7 +41,7 @@ def evaluation(environment: ScriptedEnvironment) -> None:
 
 
 def parting(environment: ScriptedEnvironment) -> None:
-    status = environment.program.stop()
+    status = environment.program.stop(environment.experiment.keys.deadline)
     if status != 0:
         raise broke(environment.role, EXITS, "it stayed" if status is None else f"status {status}")
 

@@ -1,10 +1,11 @@
-"""A record as text: a line for each message, and under it a line for each row."""
+"""A record as text: a line for each message but `busy`, and under it a line for each row."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from ...protocol.errors import printable
+from ...protocol.messages import Busy
 from ...protocol.record import find_records, read_record
 from .reading import Conversation, decode, describe, describe_row
 
@@ -17,6 +18,8 @@ def show_records(path: Path, session: int | None = None) -> Iterator[str]:
         conversations: dict[frozenset[str], Conversation] = defaultdict(Conversation)
         for entry in read_record(record):
             talk, message = conversations[frozenset((entry.sender, entry.receiver))], decode(entry)
+            if isinstance(message, Busy):
+                continue
             talk.follow(message)
             lines = []
             if (rows := talk.rows_of(message)) is not None:
