@@ -4,6 +4,7 @@ import copy
 import itertools
 import json
 import math
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from os import PathLike
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import Meta, field
 from msgspec.structs import replace
 
@@ -72,7 +74,7 @@ class Experiment:
 
     def __init__(self, folder: str | PathLike[str] = ".", /, **keys: Any) -> None:
         self.folder = Path(folder).resolve()
-        keys = copy.deepcopy(DEFAULT_KINDS | keys)
+        keys = json.loads(json.dumps(DEFAULT_KINDS | keys, default=_plain))
         self.task = self._settings(TASKS, check(keys, Keys).task, "task", {})
         self.world = self.task.world()
         self._defaults = self.task.defaults()
@@ -224,6 +226,18 @@ def _sweep(kinds: Registry[Any], table: Table, where: str) -> Iterator[dict[str,
         raise BadInput(f"{where} sweeps too many values: the limit is {MAX_CONDITIONS:,}")
     for combination in itertools.product(*lists.values()):
         yield dict(zip(lists, combination, strict=True))
+
+
+def _plain(value: Any) -> Any:
+    """What Python users pass where a file would have a number, a list or a string."""
+    if isinstance(value, np.generic | np.ndarray | range):
+        return np.asarray(value).tolist()
+    if isinstance(value, PathLike):
+        return os.fspath(value)
+    raise BadInput(
+        f"{value!r:.60} cannot be a setting: roles are other processes, so name code as "
+        "'module:name'"
+    )
 
 
 def _listed(value: Any) -> list[Any]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from tutelage.protocol import rows
 from tutelage.protocol.batch import Batch, Brief, Lane, Spec, World
 from tutelage.protocol.messages import VERSION, Begin
 
@@ -72,12 +73,21 @@ def begin_for(kind, settings, world=WORLD, budget=0, episodes=10, files=None, ke
 
 
 def one_row(row, **fields):
-    rows = np.zeros(1, row)
+    record = np.zeros(1, row)
     for name, value in fields.items():
-        rows[name] = value
-    return rows
+        record[name] = value
+    return record
 
 
 def row_of(results, teacher, **others):
     """One condition's row of the summary."""
     return results.summary.filter(teacher=teacher, **others).row(0, named=True)
+
+
+def lead(student, action, worse=-1, **seen):
+    """Show the student one observation and advise it. Returns its announcement and its step."""
+    observation = one_row(rows.observation(2), **seen)
+    announcement, step = one_row(rows.ANNOUNCEMENT), one_row(rows.STEP)
+    student.announce(observation, announcement)
+    student.follow(observation, one_row(rows.ADVICE, action=action, worse=worse), step)
+    return announcement[0].action, step[0].action

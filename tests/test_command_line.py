@@ -4,6 +4,7 @@ import csv
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from support import tutelage, write_experiment
 
@@ -87,6 +88,12 @@ def test_set_reaches_into_tables(tmp_path):
     assert filled["student"][0]["alpha"] == 0.5
     assert filled["teacher"][2]["threshold"] == 2
     assert filled["budget"] == [1, 2]
+
+
+def test_the_python_api_takes_numpy_numbers_and_tuples():
+    swept = {"kind": "importance", "threshold": np.linspace(0, 1, 3)}
+    experiment = Experiment(sessions=np.int64(3), budget=(1, 2), teacher=swept)
+    assert len(experiment.conditions) == 6
 
 
 def test_labels_stay_text(tmp_path, capsys):

@@ -5,20 +5,10 @@ import pytest
 import textbook
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import WORLD, begin_for, one_row
+from support import WORLD, begin_for, lead
 
 from tutelage.agents.students import seat_student
 from tutelage.agents.tiles import lay_tiles, random_offsets
-from tutelage.protocol import rows
-
-
-def lead(student, action, worse=-1, **seen):
-    """Show the student one observation and advise it. Returns its announcement and its step."""
-    observation = one_row(rows.observation(2), **seen)
-    announcement, step = one_row(rows.ANNOUNCEMENT), one_row(rows.STEP)
-    student.announce(observation, announcement)
-    student.follow(observation, one_row(rows.ADVICE, action=action, worse=worse), step)
-    return announcement[0].action, step[0].action
 
 
 @settings(max_examples=25, derandomize=True, deadline=None, database=None)

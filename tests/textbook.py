@@ -34,6 +34,13 @@ class TD:
         self.traces[:] = 0
 
 
+def max_update(weights, tiles, advised, rate):
+    """Eq. 13, unless Eq. 5 holds."""
+    q = weights[tiles].sum(0)
+    if q.max() > q[advised]:
+        weights[tiles, advised] += rate * (weights[tiles, q.argmax()] - weights[tiles, advised])
+
+
 def mountain_car(position, velocity, action, printed):
     faster = np.clip(velocity + (action - 1) * 0.001 - 0.0025 * np.cos(3 * position), -0.07, 0.07)
     position = np.clip(position + (velocity if printed else faster), -1.2, 0.6)

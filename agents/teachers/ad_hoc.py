@@ -5,14 +5,14 @@ of practice that its expert plays before any teaching.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import ClassVar, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
+from msgspec import Meta
 
 from ...protocol.batch import Arrays, World
 from ...protocol.chance import uniform
 from ...protocol.compiled import Array, Record, kernel
-from ...protocol.settings import Count
 from ..td import importance
 from ..tiles import Tiles, tiling_of
 from .base import Seat, TeacherSettings
@@ -39,7 +39,7 @@ class WhenAtHome(NamedTuple):
 class AdHocVisit(TeacherSettings, frozen=True, kw_only=True):
     weighs_importance: ClassVar[bool] = False
 
-    practice_episodes: Count = 100
+    practice_episodes: Annotated[int, Meta(ge=1, le=1000)] = 100
 
     @classmethod
     def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> WhenAtHome:

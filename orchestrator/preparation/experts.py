@@ -22,6 +22,7 @@ from .expert_kinds import EXPERTS, ExpertSettings, Function, Learned, Made, Opti
 from .workshop import Workshop, fingerprint
 
 MAX_GRID_POINTS = 2_000_000
+SCORED_EPISODES = 200
 TRIALS = 20  # episodes on which learners are compared
 
 
@@ -79,12 +80,15 @@ def no_expert(shop: Workshop) -> File:
     return File("none", from_table(np.zeros((1, world.actions)), world.dimensions, 0))
 
 
-def _score(shop: Workshop, expert: File, episodes: int = 200) -> dict[str, float]:
-    """Its mean steps, reward and success when it leads every step."""
-    course = shop.course("expert score", episodes)
-    budget = episodes * course.world.step_cap
-    led = Pairing(learner(shop, {}), (Tutor(Early(), budget, {"expert": expert}),))
-    played = shop.play_one(course, led).episodes
+def lead(shop: Workshop, expert: File, purpose: str, episodes: int, noise: float = 0) -> Outcome:
+    """Episodes in which the expert chooses every step. Each is a session, so they share ticks."""
+    course = shop.course(purpose, 1)
+    leader = Tutor(Early(noise=noise), course.world.step_cap, {"expert": expert})
+    return shop.play_batch(course, Pairing(learner(shop, {"most_tiles": 1}), (leader,)), episodes)
+
+
+def _score(shop: Workshop, expert: File) -> dict[str, float]:
+    played = lead(shop, expert, "expert score", SCORED_EPISODES).episodes
     return {key: float(played[key].mean()) for key in ("steps", "reward", "success")}
 
 

@@ -4,12 +4,11 @@ import numpy as np
 
 from ...agents.experts import open_expert
 from ...agents.teachers.ad_hoc import count_visits
-from ...agents.teachers.early import Early
 from ...agents.teachers.random import Random
 from ...protocol import rows
 from ...protocol.compiled import Array
 from ..batching import File, Pairing, Tutor
-from .experts import learner
+from .experts import lead, learner
 from .workshop import Workshop
 
 
@@ -18,7 +17,7 @@ def sample_importances(shop: Workshop, expert: File) -> Array:
     course = shop.course("sampling", 20)
     world = course.world
     sampler = Tutor(Random(probability=0.1), 2000, {"expert": expert})
-    ledger = shop.play_one(course, Pairing(learner(shop, {}), (sampler,))).ledger
+    ledger = shop.play_batch(course, Pairing(learner(shop, {}), (sampler,))).ledger
     questions = np.zeros(len(ledger), rows.question(world.dimensions))
     questions["state"], questions["open"] = ledger["state"], True
     values = np.zeros((max(len(ledger), 1), world.actions))
@@ -29,7 +28,5 @@ def sample_importances(shop: Workshop, expert: File) -> Array:
 
 def practise(shop: Workshop, expert: File, episodes: int) -> File:
     """How often the expert visits each cell, when one of its steps in ten strays."""
-    course = shop.course("practice", episodes)
-    leader = Tutor(Early(noise=0.1), episodes * course.world.step_cap, {"expert": expert})
-    ledger = shop.play_one(course, Pairing(learner(shop, {}), (leader,))).ledger
-    return File(f"visits-{expert.key}-{episodes}", count_visits(ledger["state"], course.world))
+    states = lead(shop, expert, "practice", episodes, noise=0.1).ledger["state"]
+    return File(f"visits-{expert.key}-{episodes}", count_visits(states, shop.experiment.world))

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from ...protocol.compiled import Array
 from ..batching import Course, Pairing, Slot
-from ..engines.classroom import Outcome
+from ..engines.classroom import Classroom, Outcome
 from ..engines.engine import Engine
 from ..experiment import Experiment
 from ..progress import Progress
@@ -31,10 +32,12 @@ class Workshop:
         keys = self.experiment.keys
         return Course(self.experiment.task, episodes or keys.episodes, keys.seed, purpose, **rest)
 
-    def play_one(self, course: Course, pairing: Pairing) -> Outcome:
+    def play_batch(self, course: Course, pairing: Pairing, sessions: int = 1) -> Outcome:
+        """A few sessions, together in one batch."""
         outcomes: list[Outcome] = []
-        self.engine.play(course, [Slot(pairing, 0)], lambda _, outcome: outcomes.append(outcome))
-        return outcomes[0]
+        slots = [Slot(pairing, session) for session in range(sessions)]
+        self.engine.each(partial(_play, course), [slots], lambda _, done: outcomes.append(done))
+        return outcomes[0].whole()
 
     def mean_rewards(self, course: Course, slots: Sequence[Slot]) -> Array:
         """The mean reward of an episode, for each tag."""
@@ -48,6 +51,10 @@ class Workshop:
         self.engine.play(course, slots, take)
         # Summed in session order, so that the order in which batches end changes nothing.
         return np.array([np.mean([own[n] for n in sorted(own)]) for own in rewards])
+
+
+def _play(course: Course, room: Classroom, slots: list[Slot]) -> Outcome:
+    return room.play(course, slots, "fused")
 
 
 def fingerprint(*parts: object) -> str:

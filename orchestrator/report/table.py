@@ -34,6 +34,6 @@ def with_interval(row: dict[str, Any], name: str, sign: str = "") -> str:
     mean, high = row.get(name), row.get(f"{name}_high")
     if mean is None:
         return ""
-    digits = 1 if abs(mean) >= 1 or mean == 0 else 3
-    reach = "" if high is None or math.isnan(high) else f" ± {high - mean:.{digits}f}"
-    return f"{mean:{sign}.{digits}f}{reach}"
+    reach = math.nan if high is None else high - mean
+    digits = 3 if 0 < max(abs(mean), reach) < 1 else 1
+    return f"{mean:{sign}.{digits}f}" + ("" if math.isnan(reach) else f" ± {reach:.{digits}f}")

@@ -1,0 +1,103 @@
+"""Gymnasium environments as tasks, and our task as one."""
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from polars.testing import assert_frame_equal
+from support import row_of
+
+from tutelage.orchestrator import BadInput, Experiment, Fault, run
+
+CORRIDOR = """
+import gymnasium
+from gymnasium import spaces
+
+class Corridor(gymnasium.Env):
+    '''Walk right to the end. Neither space starts at 0.'''
+
+    def __init__(self, length=5, breaks=False, as_dict=False):
+        self.length, self.breaks = length, breaks
+        self.action_space = spaces.Discrete(3, start=-1)
+        places = spaces.Discrete(length + 1, start=10)
+        self.observation_space = spaces.Dict(place=places) if as_dict else places
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.surveyed = int(self.np_random.integers(2)), getattr(self, "surveyed", seed == 0)
+        return 10 + self.place, {}
+
+    def step(self, action):
+        assert action in (-1, 0, 1) and (self.surveyed or not self.breaks), "broken"
+        self.place = max(self.place + int(action), 0)
+        return 10 + self.place, -1, self.place == self.length, False, {}
+
+gymnasium.register("Corridor-v0", Corridor, max_episode_steps=30)
+"""
+
+
+def corridor(folder, kind="gym:corridor:Corridor-v0", **kwargs):
+    (folder / "corridor.py").write_text(CORRIDOR)
+    keys = {"sessions": 4, "episodes": 30, "budget": 20, "evaluate_every": 30}
+    expert = {"kind": "learned", "learners": 2, "episodes": 150}
+    teachers = [{"kind": "none"}, {"kind": "early"}]
+    task = {"kind": kind, "kwargs": kwargs}
+    return Experiment(folder, task=task, expert=expert, teacher=teachers, **keys)
+
+
+def test_a_users_own_environment_is_learned_alike_over_any_transport(tmp_path):
+    results = run(corridor(tmp_path, length=12), tmp_path / "zmq", workers=1)
+    assert results.record["experiment"]["student"][0]["tilings"] == 1
+    assert row_of(results, "none")["unaided_steps"] <= 12
+    assert row_of(results, "early")["steps_vs_none_high"] < 0
+    ends = results.episodes.select("terminated", "success", "steps").unique()
+    assert ends.filter(terminated=False).rows() == [(False, False, 30)]
+    assert ends.filter(terminated=True)["success"].all()
+
+    # Without its module's name: an ID that only this process has registered.
+    unnamed = corridor(tmp_path, "gym:Corridor-v0", length=12)
+    other = run(unnamed, tmp_path / "direct", transport="direct", lanes=3, workers=1, report=False)
+    assert_frame_equal(other.episodes.drop("task"), results.episodes.drop("task"))
+
+
+def test_an_environment_that_raises_is_named(tmp_path):
+    with pytest.raises(Fault, match=r"the task corridor:Corridor-v0 failed: .*broken"):
+        run(corridor(tmp_path, breaks=True), tmp_path / "out", workers=1)
+
+
+def test_what_cannot_be_run_is_refused_by_its_cause(tmp_path):
+    with pytest.raises(BadInput, match="not Dict: wrap the environment in FlattenObservation"):
+        corridor(tmp_path, as_dict=True)
+    with pytest.raises(BadInput, match="unexpected keyword argument 'colour'"):
+        corridor(tmp_path, colour=1)
+    with pytest.raises(BadInput, match="actions must be Discrete"):
+        Experiment(task="gym:Pendulum-v1")
+    with pytest.raises(BadInput, match="Did you mean: `Acrobot`"):
+        Experiment(task="gym:Acrobat-v1")
+    with pytest.raises(BadInput, match="need 4 numbers each"):
+        Experiment(task={"kind": "gym:CartPole-v1", "low": [0]})
+
+
+def test_unbounded_dimensions_are_bounded_by_the_user_or_by_what_was_seen():
+    seen = Experiment(task="gym:CartPole-v1")
+    assert seen.world.high[0] == pytest.approx(4.8)
+    assert 1 < seen.world.high[1] < 10
+    assert (seen.task.success, seen.conditions[0].student.gamma) == ("surviving", 0.99)
+    given = Experiment(task={"kind": "gym:CartPole-v1", "low": [-1] * 4, "high": [1] * 4})
+    assert given.world.high == [1] * 4
+    assert Experiment(**seen.filled()).filled() == seen.filled()
+
+
+@pytest.mark.parametrize("start", ["fixed", "random"])
+def test_our_mountain_car_passes_gymnasiums_check_and_moves_like_theirs(start):
+    ours = gymnasium.make("tutelage.environment.gym_envs:tutelage/MountainCar-v0", start=start)
+    check_env(ours.unwrapped, skip_render_check=True)
+    theirs = gymnasium.make("MountainCar-v0").unwrapped
+    state, _ = ours.reset(seed=1)
+    theirs.state, ended = state.copy(), False
+    while not ended:
+        action = 2 if state[1] >= 0 else 0
+        (state, *outcome, _), (expected, *their_outcome, _) = ours.step(action), theirs.step(action)
+        np.testing.assert_allclose(state, expected, atol=1e-6)
+        assert outcome == their_outcome
+        ended = outcome[1]
