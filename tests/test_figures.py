@@ -7,6 +7,9 @@ from tutelage.orchestrator import Experiment, run
 
 pytestmark = pytest.mark.slow
 
+CORRECTING = {"kind": "mistake-correcting"}
+MARGIN = {"kind": "sarsa", "advice": "margin"}
+
 
 def play(folder, **keys):
     return run(Experiment(**keys), folder, transport="fused", report=False)
@@ -31,6 +34,40 @@ def test_heuristics_with_informed_exploration(tmp_path):
     results = play(tmp_path, sessions=300, budget=[10, 25, 50, 75, 100], teacher=teachers)
     assert_matches(results, "early", {10: 305, 25: 311, 50: 303, 75: 301, 100: 205})
     assert_matches(results, "mistake-correcting", {10: 303, 25: 302, 50: 300, 75: 303, 100: 204})
+
+
+@pytest.mark.parametrize(
+    ("forgets", "known"),
+    [
+        (True, {10: 304, 25: 305, 50: 303, 75: 286, 100: 189}),
+        (False, {10: 307, 25: 314, 50: 309, 75: 224, 100: 157}),
+    ],
+)
+def test_max_update(forgets, known, tmp_path):
+    student = {"kind": "sarsa", "advice": "max-update", "forgets": forgets}
+    results = play(tmp_path, sessions=200, budget=list(known), student=student, teacher=CORRECTING)
+    assert_matches(results, "mistake-correcting", known)
+
+
+def test_margin_is_near_perfect_on_little_advice(tmp_path):
+    students = [MARGIN | {"name": "margin"}, MARGIN | {"name": "reach", "reach": 0.15}]
+    results = play(tmp_path, sessions=200, budget=[10, 25], student=students, teacher=CORRECTING)
+    assert row_of(results, "mistake-correcting", student="margin", budget=25)["steps"] <= 122
+    assert row_of(results, "mistake-correcting", student="reach", budget=10)["steps"] <= 130
+
+
+@pytest.mark.parametrize(
+    ("advice", "budget", "steps"), [("margin", 25, 115), ("informed", 50, 220)]
+)
+def test_the_search_teacher(advice, budget, steps, tmp_path):
+    keys = {"student": {"kind": "sarsa", "advice": advice}, "budget": budget, "sessions": 200}
+    results = play(tmp_path, teacher={"kind": "search", "trainings": 1}, **keys)
+    assert row_of(results, "search")["steps"] <= steps
+
+
+def test_the_sarsa_teacher_learns_to_teach(tmp_path):
+    teacher = {"kind": "sarsa", "trainings": 2, "training_sessions": 2500}
+    assert row_of(play(tmp_path, sessions=100, budget=50, teacher=teacher), "sarsa")["steps"] < 265
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,8 @@ class Memory(NamedTuple):
             lane.turn = lane.turn + 1 if lane.turn + 1 < lane.count else 0
             piece = self.pieces[number, lane.turn]
             if lane.use == MAX_UPDATE:
-                finished = not self.max_update(weights, number, piece) and lane.forgets
+                needed = self.max_update(weights, number, piece)
+                finished = lane.forgets and not needed
             else:
                 piece.resisted += self.open_margin(weights, number, piece.active, piece)
                 finished = piece.resisted > lane.patience * lane.margin
@@ -86,11 +87,9 @@ class Memory(NamedTuple):
         lane = self.lanes[seen.lane]
         nearest, least = -1, lane.reach**2
         for place in range(lane.count if lane.reach else 0):
-            distance = 0.0
-            for d in range(len(seen.state)):
-                distance += (
-                    (seen.state[d] - self.pieces[seen.lane, place].state[d]) * lane.scales[d]
-                ) ** 2
+            there, distance = self.pieces[seen.lane, place].state, 0.0
+            for axis in range(len(there)):
+                distance += ((seen.state[axis] - there[axis]) * lane.scales[axis]) ** 2
             if distance < least:
                 nearest, least = place, distance
         if nearest >= 0:

@@ -121,11 +121,15 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
     forgets: bool = False  # its advice, at the end of each episode
     margin: Positive = 50.0
     patience: Positive = 1.0  # margins' worth of contradiction that it takes to drop a piece
-    reach: NotNegative = 0.0
+    reach: NotNegative = 0.0  # how far a piece carries, with each dimension scaled to 1
 
     ask: Literal["never", "important", "uncertain", "visits"] = "never"
     ask_threshold: NotNegative = 1.0
     reuse: Share = 0.0  # how much of its chance a piece of advice keeps at each replay
+
+    def __post_init__(self) -> None:
+        if self.reach and self.advice != "margin":
+            raise ValueError('reach needs advice = "margin"')
 
     @classmethod
     def seat(cls, lanes: list[Self], begin: Begin) -> SeatedStudent:

@@ -18,7 +18,7 @@ from ..results.writing import replacing
 
 # Okabe and Ito's colours. Dashes and markers tell the lines apart without them.
 COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-DASHES = ("-", "--", "-.", ":")
+DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 2)))
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<")
 
 STYLE: dict[RcKeyType, Any] = {

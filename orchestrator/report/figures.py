@@ -86,7 +86,12 @@ def curves(shown: Sequence[Shown], table: str, measure: str, y_label: str) -> Fi
     lines: dict[str, dict[str, pl.DataFrame]] = defaultdict(dict)
     for s in shown:
         lines[s.panel][s.line] = known[s.run.folder][s.key]
-    return curve_panels(lines, "Episode", y_label)
+    figure = curve_panels(lines, "Episode", y_label)
+    for panel in figure.axes if measure == "spent" else ():  # most is spent in the first episodes
+        panel.set_xscale("log")
+        panel.xaxis.set_major_formatter("{x:g}")
+        panel.xaxis.set_minor_formatter("")
+    return figure
 
 
 @styled

@@ -1,0 +1,154 @@
+"""The speed targets, each as a ratio to a ceiling measured in the same run.
+
+python benchmarks/targets.py [NAME...]
+"""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+from ceilings import loop_rate, on_one_core, round_trip_rate
+from timing import TUTELAGE, time_command
+
+CORES = len(os.sched_getaffinity(0))
+CORRECTING = {"kind": "mistake-correcting", "threshold": 1.0}
+PLAIN = {"budget": 50, "teacher": [CORRECTING]}
+
+Row = tuple[str, float, str]  # what, measured, target
+
+
+def many_lanes() -> Iterator[Row]:
+    keys = PLAIN | {"sessions": 2048}
+    rate = time_command(keys).rate / CORES
+    yield "2,048 sessions over ZeroMQ: steps per core, to the loop's", rate / loop_rate(), "≥ 0.4"
+    rate = time_command(keys, "--transport", "fused").rate / CORES
+    yield "The same, fused", rate / loop_rate(), ""
+    tuned = keys | {"teacher": [{"kind": "mistake-correcting"}]}
+    yield (
+        "The same over ZeroMQ, tuning included",
+        time_command(tuned).rate / CORES / loop_rate(),
+        "",
+    )
+    peak = time_command(keys, "--workers", "1", watch_memory=True).trio_megabytes
+    yield "Megabytes of one trio at its fullest", peak, "≤ 500"
+
+
+def one_lane() -> Iterator[Row]:
+    alone = "--lanes", "1", "--workers", "1"
+    rate = time_command(PLAIN | {"sessions": 16}, *alone).rate
+    yield "One lane: steps per bare round trip", rate / round_trip_rate(), "≥ 0.5"
+    silent = {"budget": 50, "sessions": 4, "teacher": [CORRECTING | {"threshold": 1e6}]}
+    rate = time_command(silent, *alone).rate
+    yield "The same when every tick is consulted (three trips)", rate / round_trip_rate(), ""
+
+
+def shared_lanes() -> Iterator[Row]:
+    teachers = [{"kind": "none"}, {"kind": "early"}, CORRECTING]
+    dozen = time_command({"sessions": 30, "budget": [25, 50, 75, 100], "teacher": teachers})
+    single = time_command(PLAIN | {"sessions": 360})
+    yield "Time of 12 conditions of 30, to 1 of 360", dozen.seconds / single.seconds, "≤ 2"
+
+
+def advice_use() -> Iterator[Row]:
+    def rate(advice: str, episodes: int) -> float:
+        student = [{"kind": "sarsa", "advice": advice}]
+        return time_command(
+            PLAIN | {"sessions": 2048, "episodes": episodes, "student": student}
+        ).rate
+
+    informed = rate("informed", 100)
+    yield "Max-update: steps a second, to informed", rate("max-update", 100) / informed, "≥ 0.5"
+    yield "Margin, over as many steps", rate("margin", 270) / informed, "≥ 0.5"
+
+
+def training() -> Iterator[Row]:
+    teacher = {"kind": "sarsa", "trainings": 1}
+    timed = time_command({"budget": 50, "sessions": 1, "teacher": [teacher]}, "--workers", "1")
+    steps = 8000 * 100 * 306  # what its students take; their snapshots' screening is not counted
+    yield (
+        "Time of 8,000 sessions of training, to the loop's",
+        timed.seconds * loop_rate() / steps,
+        "≤ 6",
+    )
+
+
+def gym() -> Iterator[Row]:
+    for name, sessions in (("MountainCar-v0", 256), ("CliffWalking-v1", 2048)):
+        keys = {"task": f"gym:{name}", "sessions": sessions, "teacher": [{"kind": "none"}]}
+        ours = time_command(keys, "--workers", "1").rate
+        with on_one_core():
+            plain = _plain_loop(name)
+        yield f"gym:{name}: steps a second, to a plain loop's", ours / plain, "≥ 0.5"
+    for count in (1, 8):
+        rate = _async_vector(count) / round_trip_rate()
+        yield f"AsyncVectorEnv of {count}, no learning: steps per bare round trip", rate, ""
+
+
+def growth() -> Iterator[Row]:
+    usual = PLAIN | {"sessions": 200, "student": [{"kind": "sarsa", "advice": "margin"}]}
+    base = time_command(usual, watch_memory=True)
+    for key, value in (("episodes", 1000), ("budget", 500), ("sessions", 2000)):
+        grown = time_command(usual | {key: value}, watch_memory=True)
+        yield f"Ten times the {key}: time", grown.seconds / base.seconds, "≤ 10"
+        yield f"Ten times the {key}: memory", grown.trio_megabytes / base.trio_megabytes, "≤ 10"
+
+
+def start_up() -> Iterator[Row]:
+    def best(*command: str) -> float:
+        return min(_seconds(partial(subprocess.check_output, command)) for _ in range(10))
+
+    ratio = best(TUTELAGE, "--help") / best(sys.executable, "-c", "import typer, rich")
+    yield "Time of `tutelage --help`, to importing typer and rich", ratio, "≤ 2"
+
+
+def _plain_loop(name: str, steps: int = 200_000) -> float:
+    environment = gymnasium.make(name, max_episode_steps=200, disable_env_checker=True)
+    environment.reset(seed=0)
+    actions = np.random.default_rng(0).integers(3, size=steps).tolist()
+
+    def loop() -> None:
+        for action in actions:
+            _, _, terminated, truncated, _ = environment.step(action)
+            if terminated or truncated:
+                environment.reset()
+
+    return steps / _seconds(loop)
+
+
+def _async_vector(count: int, ticks: int = 5000) -> float:
+    environments = gymnasium.make_vec("MountainCar-v0", count, vectorization_mode="async")
+    environments.reset(seed=0)
+    seconds = _seconds(lambda: [environments.step(np.ones(count, int)) for _ in range(ticks)])
+    environments.close()
+    return count * ticks / seconds
+
+
+def _seconds(work: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+BENCHMARKS = many_lanes, one_lane, shared_lanes, advice_use, training, gym, growth, start_up
+
+if __name__ == "__main__":
+    warm = [
+        CORRECTING,
+        {"kind": "none"},
+        {"kind": "early"},
+        {"kind": "mistake-correcting", "name": "auto"},
+    ]
+    warm += [{"kind": "sarsa", "trainings": 1, "training_sessions": 1}]
+    time_command({"sessions": 2, "episodes": 2, "teacher": warm})  # fills the cache of kernels
+    print(f"Ceilings: {loop_rate():,.0f} steps and {round_trip_rate():,.0f} round trips a second\n")
+    print("| Measure | Result | Target |\n|---|--:|--:|")
+    for benchmark in BENCHMARKS:
+        if benchmark.__name__ in (sys.argv[1:] or [benchmark.__name__]):
+            for what, measured, target in benchmark():
+                print(f"| {what} | {measured:.3g} | {target} |", flush=True)
