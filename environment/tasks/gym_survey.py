@@ -65,12 +65,13 @@ def suited_defaults(world: World, usual_reward: float) -> dict[str, dict[str, An
     else:  # an endless episode needs a discount, and a hopeful start to explore
         gamma, start = 0.99, max(usual_reward / 0.01, 1.0)
     student = {"gamma": gamma, "initial_q": start, "margin": abs(start) / 5, "traces": "replacing"}
+    student |= {"alpha": 0.3, "patience": 4.0}  # larger steps jostle a margin more
     if world.discrete:
         states = math.prod(int(span) + 1 for span in world.span)
-        student |= {"alpha": 0.3, "lambda": 0.5, "tilings": 1, "most_tiles": min(states, 2**20)}
+        student |= {"lambda": 0.5, "tilings": 1, "most_tiles": min(states, 2**20)}
         episodes = min(max(states, 100), 2000)
     else:
-        student |= {"alpha": 0.3, "segments": max(round(18 / world.dimensions**0.9), 2)}
+        student |= {"segments": max(round(18 / world.dimensions**0.9), 2)}
         episodes = 100
     # A hopeful start is slower, but leaves an expert that knows more than one route.
     learner = {"initial_q": max(start, 0.0), "alpha": 0.2}
