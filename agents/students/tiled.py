@@ -1,7 +1,7 @@
 """The paper's student: Sarsa(λ) or Q(λ) on tiles, with a choice of ways to use and seek advice."""
 
-from collections.abc import Hashable
-from typing import Annotated, ClassVar, Literal, NamedTuple, Self
+from collections.abc import Hashable, Mapping
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta, field
@@ -130,6 +130,10 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.reach and self.advice != "margin":
             raise ValueError('reach needs advice = "margin"')
+
+    @classmethod
+    def presets(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+        return {"patience": 4.0} if table.get("reach") else {}  # neighbours jostle each other
 
     @classmethod
     def seat(cls, lanes: list[Self], begin: Begin) -> SeatedStudent:
