@@ -210,6 +210,7 @@ class Experiment:
                 self.student_named(member.trained_with)
         if self.keys.sessions % teacher.class_size:
             raise BadInput(f"sessions must be a multiple of the class_size of {teacher.name!r}")
+        student.bytes_per_lane(self.world, 0)  # refuses settings that do not fit the task
         if student.looks_ahead() and self.task.model() is None:
             raise BadInput(f"student {student.name!r} needs look-ahead, which this task lacks")
 

@@ -1,7 +1,7 @@
 """What a task provides."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 from ...protocol.batch import World
 from ...protocol.roles import Task
@@ -27,6 +27,10 @@ class TaskSettings(Settings, frozen=True, kw_only=True):
         model = self.model()
         assert model is not None
         return simulate(model, self.world(), seeds, look_ahead)
+
+    def at_first(self) -> Self:
+        """The task before any change that it undergoes, which is what experts know."""
+        return self
 
     def bytes_per_lane(self) -> int:
         return 0

@@ -21,7 +21,7 @@ from . import files
 from .expert_kinds import EXPERTS, ExpertSettings, Function, Learned, Made, Optimal
 from .workshop import Workshop, fingerprint
 
-MAX_GRID_POINTS = 2_000_000
+MAX_CORNERS = 25_000_000
 SCORED_EPISODES = 200
 TRIALS = 20  # episodes on which learners are compared
 
@@ -93,13 +93,13 @@ def _score(shop: Workshop, expert: File) -> dict[str, float]:
 
 
 def _plan(shop: Workshop, settings: Optimal) -> Arrays:
-    world, model = shop.experiment.world, shop.experiment.task.model()
+    world, model = shop.experiment.world, shop.experiment.task.at_first().model()
     if model is None:
         raise BadInput("an optimal expert needs a model, which this task lacks: use 'learned'")
-    if (settings.segments + 1) ** world.dimensions > MAX_GRID_POINTS:
+    if (2 * (settings.segments + 1)) ** world.dimensions * world.actions > MAX_CORNERS:
         raise BadInput(
-            f"expert.segments = {settings.segments} in {world.dimensions} dimensions: "
-            f"the limit is {MAX_GRID_POINTS:,} grid points"
+            f"expert.segments = {settings.segments} is too fine for {world.dimensions} dimensions: "
+            f"the limit is {MAX_CORNERS:,} for grid points × actions × corners of a cell"
         )
     shop.progress.begin("Planning the expert")
     return from_table(plan(model, world, settings.segments), world.dimensions, settings.segments)

@@ -28,5 +28,5 @@ def sample_importances(shop: Workshop, expert: File) -> Array:
 
 def practise(shop: Workshop, expert: File, episodes: int) -> File:
     """How often the expert visits each cell, when one of its steps in ten strays."""
-    states = lead(shop, expert, "practice", episodes, noise=0.1).ledger["state"]
+    states = lead(shop, expert, "expert practice", episodes, noise=0.1).ledger["state"]
     return File(f"visits-{expert.key}-{episodes}", count_visits(states, shop.experiment.world))

@@ -30,7 +30,9 @@ class Workshop:
 
     def course(self, purpose: str, episodes: int | None = None, **rest: Any) -> Course:
         keys = self.experiment.keys
-        return Course(self.experiment.task, episodes or keys.episodes, keys.seed, purpose, **rest)
+        task = self.experiment.task
+        task = task.at_first() if purpose.startswith("expert") else task
+        return Course(task, episodes or keys.episodes, keys.seed, purpose, **rest)
 
     def play_batch(self, course: Course, pairing: Pairing, sessions: int = 1) -> Outcome:
         """A few sessions, together in one batch."""
