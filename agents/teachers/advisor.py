@@ -83,7 +83,7 @@ class Faculty:
     def advise(self, questions: Array, advice: Array) -> None:
         edges = questions["lane"].searchsorted(self.first_lanes).tolist()
         for advisor, start, end in zip(self.advisors, edges, edges[1:], strict=False):
-            if start < end or not len(questions):
+            if start < end:
                 advisor.advise(questions[start:end], advice[start:end])
 
 
