@@ -16,6 +16,7 @@ import pytest
 from clusters import (
     assert_identical,
     dask_cluster,
+    descendants,
     make_certificate,
     snippet,
     stored_pieces,
@@ -33,6 +34,7 @@ KEYS = {
     "evaluate_every": 5,
     "tuning_sessions": 2,
     "expert": {"kind": "learned", "learners": 4, "episodes": 60},
+    "student": {"kind": "sarsa", "alpha": 0.5},  # quick, so that sessions soon differ
     "teacher": [{"kind": "none"}, {"kind": "early"}, {"kind": "mistake-correcting"}],
 }
 ENDLESS = KEYS | {"sessions": 3000, "teacher": {"kind": "none"}}
@@ -87,6 +89,7 @@ def test_two_workers_give_the_results_of_a_local_run(cluster, local, tmp_path):
     experiment = Experiment(tmp_path / "on no worker", **KEYS)
     run(experiment, tmp_path, client=cluster.client, report=False)
     assert_identical(tmp_path, local.folder)
+    assert (local.summary["steps_low"] < local.summary["steps_high"]).all()
     assert (tmp_path / "tuned.json").read_text() == (local.folder / "tuned.json").read_text()
     # Each had a share of learning the expert, of tuning, and of teaching.
     assert all(done >= before[worker] + 3 for worker, done in tasks_done().items())
@@ -107,7 +110,7 @@ def test_trainings_and_a_gymnasium_task_give_the_results_of_a_local_run(cluster,
     results = run(experiment, tmp_path / "there", client=cluster.client, report=False)
     assert_identical(tmp_path / "there", tmp_path / "here")
     assert results.episodes.filter(teacher="sarsa", episode=0)["training"].to_list() == [0, 1, 0, 1]
-    assert set(results.ledger["giver"]) == {"sarsa", "early 0", "random 1"}
+    assert set(results.ledger.filter(teacher="vote")["giver"]) == {"early 0", "random 1"}
 
 
 def kill(worker, trio):
@@ -281,7 +284,8 @@ def test_bad_cluster_options_are_refused_and_write_nothing(tmp_path):
 def test_the_recipe_by_hand_works_as_printed(local, tmp_path):
     write_experiment(tmp_path / "experiment.toml", **KEYS)
     path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    env = os.environ | {"PATH": path, "HEAD": "127.0.0.1", "PORT": "0", "CORES": "2"}
+    env = os.environ | {"PATH": path, "PORT": "0", "CORES": "2"}
+    env["HEAD"] = env["HERE"] = "127.0.0.1"
 
     def follow(recipe, program="sh"):
         command = [program, "-c", snippet("clusters.md", f"recipe: {recipe}")]
@@ -292,6 +296,7 @@ def test_the_recipe_by_hand_works_as_printed(local, tmp_path):
         with (tmp_path / f"{recipe}.log").open("w") as log:
             server = servers.enter_context(psutil.Popen(command, cwd=tmp_path, env=env, stderr=log))
         servers.callback(server.terminate)
+        return server
 
     follow("certificate")
     assert (tmp_path / "cluster.pem").stat().st_mode & 0o077 == 0
@@ -299,11 +304,13 @@ def test_the_recipe_by_hand_works_as_printed(local, tmp_path):
         serve("scheduler")
         log, announced = tmp_path / "scheduler.log", r"Scheduler at: +tls://127.0.0.1:(\d+)\n"
         env["PORT"] = wait_until(lambda: re.search(announced, log.read_text()))[1]
-        serve("worker")
+        worker = serve("worker")
         for recipe, program in [("run", "sh"), ("client", sys.executable)]:
             follow(recipe, program)
             assert_identical(tmp_path / "results", local.folder)
             shutil.rmtree(tmp_path / "results")
+        ends = [end for own in (worker, *descendants(worker)) for end in own.net_connections()]
+        assert {end.laddr.ip for end in ends if end.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
 @pytest.mark.slow

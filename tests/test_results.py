@@ -29,6 +29,7 @@ KEYS = {
     "evaluate_every": 5,
     "tuning_sessions": 2,
     "expert": {"kind": "learned", "learners": 2, "episodes": 60},
+    "student": {"kind": "sarsa", "alpha": 0.5},  # quick, so that sessions soon differ
     "teacher": [{"kind": "none"}, {"kind": "early", "class_size": 2}, {"kind": "importance"}],
 }
 pytestmark = pytest.mark.xdist_group("results")
