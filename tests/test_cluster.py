@@ -26,6 +26,7 @@ from support import REPOSITORY, TUTELAGE, alive, tutelage, wait_until, write_exp
 
 from tutelage.orchestrator import BadInput, Experiment, Fault, run
 from tutelage.orchestrator.engines.fitness import Needs
+from tutelage.orchestrator.progress import Progress
 
 KEYS = {
     "sessions": 12,
@@ -81,7 +82,10 @@ def under_way(cluster, folder, *options):
                 orchestrator.kill()
 
 
-def test_two_workers_give_the_results_of_a_local_run(cluster, local, tmp_path):
+def test_two_workers_give_the_results_of_a_local_run(cluster, local, tmp_path, monkeypatch):
+    counted = []
+    monkeypatch.setattr(Progress, "advance", lambda _, episodes: counted.append(episodes))
+
     def tasks_done():
         return cluster.client.run(lambda dask_worker: dask_worker.state.executed_count)
 
@@ -93,6 +97,7 @@ def test_two_workers_give_the_results_of_a_local_run(cluster, local, tmp_path):
     assert (tmp_path / "tuned.json").read_text() == (local.folder / "tuned.json").read_text()
     # Each had a share of learning the expert, of tuning, and of teaching.
     assert all(done >= before[worker] + 3 for worker, done in tasks_done().items())
+    assert sum(counted) > 0
     assert not list(cluster.home.rglob("*.npz"))
     wait_until(lambda: not leftovers(cluster))
 
@@ -270,6 +275,7 @@ def test_bad_cluster_options_are_refused_and_write_nothing(tmp_path):
             ({"scheduler": place, "tls": (good, None, None)}, BadInput, "--tls-cert"),
             ({"scheduler": place, "tls": (good, "gone.pem", None)}, BadInput, "gone.pem"),
             ({"scheduler": place, "tls": (good, junk, None)}, BadInput, "not a CA"),
+            ({"client": place}, BadInput, "expected a blocking"),
             ({"tls": (good, good, None)}, BadInput, "give its address"),
             ({"scheduler": place, "wait": float("nan")}, BadInput, "wait = nan"),
             ({"scheduler": place, "record": tmp_path}, BadInput, "cannot be recorded"),
@@ -346,18 +352,21 @@ def test_a_worker_that_joins_later_is_checked_too(cluster, tmp_path):
     ("victim", "ending", "named"),
     [
         ("scheduler", signal.SIGKILL, "lost the connection"),
-        ("scheduler", signal.SIGSTOP, "did not answer in 8 s"),
-        ("ash", signal.SIGKILL, "no workers for 8 s"),
+        ("scheduler", signal.SIGSTOP, "did not answer in 30 s"),
+        ("ash", signal.SIGKILL, "no workers for 2 s"),
+        ("ash", signal.SIGKILL, "as they died, last worker ash"),
     ],
 )
-def test_losing_the_cluster_ends_the_run_in_one_line(victim, ending, named, tmp_path):
+def test_losing_the_cluster_ends_the_run_in_one_line(victim, ending, named, tmp_path, monkeypatch):
+    if "died" in named:
+        monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
     with (
         dask_cluster(tmp_path, "ash") as cluster,
-        under_way(cluster, tmp_path, "--wait", "8") as orchestrator,
+        under_way(cluster, tmp_path, "--wait", "2") as orchestrator,
     ):
         cluster.client.close()
         stored, trio = stored_pieces(tmp_path / "out"), cluster.roles()
-        os.kill(cluster.processes[victim].pid, ending)
+        cluster.processes[victim].send_signal(ending)
         assert orchestrator.wait(120) == 1
         said = orchestrator.stderr.read()
         assert said.count("\n") == 1, said

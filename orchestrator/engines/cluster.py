@@ -29,14 +29,18 @@ from .fitness import Needs
 RESULTS_HELD = 8  # the others wait on their workers, however many end at once
 COUNT_EVERY = 2.0  # seconds between counts of the workers
 REPORTS_A_SECOND = 50  # of progress, from all workers together
+LEAST_TO_ANSWER = 30.0  # seconds, since a scheduler may be busy importing us
 MOST_NAMED = 10
 
 
 class ClusterEngine(Engine):
     def __init__(self, client: Client, patience: float, progress: Progress) -> None:
         """`patience` is how long to wait for workers, or for the scheduler to answer."""
+        if not isinstance(client, Client) or client.asynchronous:
+            raise BadInput(f"client = {client!r:.60}: expected a blocking distributed.Client")
         self._client: Any = client
         self._patience, self._progress = patience, progress
+        self._to_answer = max(patience, LEAST_TO_ANSWER)
         self._run = f"tutelage-{uuid.uuid4().hex}"
         self._job: tuple[object, str] = None, ""  # the latest that the scheduler has, and its key
         self._out: set[Future[Any]] = set()
@@ -54,7 +58,7 @@ class ClusterEngine(Engine):
         self._ask(client.register_plugin, Caretaker(self._run, client.id))
         client.subscribe_topic(self._run, lambda event: self._progress.advance(event[1]))
         every = max(self.workers / REPORTS_A_SECOND, 0.25)
-        branch = Branch(self._run, venue, needs, self._patience, every)
+        branch = Branch(self._run, venue, needs, self._to_answer, every)
         try:
             self._ask(client.register_plugin, branch)
         except Fault:  # as when a worker dies just then
@@ -154,7 +158,7 @@ class ClusterEngine(Engine):
         with self._reaching():
             if self._client.status != "running":
                 raise ConnectionError
-            return self._client.sync(call, callback_timeout=within or self._patience)
+            return self._client.sync(call, callback_timeout=within or self._to_answer)
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:
@@ -166,6 +170,6 @@ class ClusterEngine(Engine):
                 f"one piece of work was on several workers as they died, last {last}"
             ) from None
         except TimeoutError:
-            raise Fault(f"the cluster did not answer in {self._patience:g} s (--wait)") from None
+            raise Fault(f"the cluster did not answer in {self._to_answer:g} s (--wait)") from None
         except (OSError, CancelledError, ClosedClientError):
             raise Fault("lost the connection to the cluster; the same command resumes") from None

@@ -59,7 +59,9 @@ class Cluster(NamedTuple):
         from .fitness import Needs
 
         with ExitStack() as stack:
-            client = self.client or stack.enter_context(self._connect())
+            client = (
+                self.client if self.client is not None else stack.enter_context(self._connect())
+            )
             engine = stack.enter_context(closing(ClusterEngine(client, self.wait, progress)))
             engine.open(venue, Needs.of(experiment), workers or 1)
             yield engine

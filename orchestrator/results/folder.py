@@ -112,7 +112,7 @@ def _check_code(folder: Path, earlier: dict[str, Any], record: dict[str, Any]) -
             "resume it with that version, or choose another --out"
         )
     for name, digest in record["programs"].items():
-        if earlier["programs"].get(name, digest) != digest:
+        if earlier.get("programs", {}).get(name, digest) != digest:
             raise BadInput(
                 f"{name} has changed since it played in {folder}: choose another --out. "
                 'If it decides as it did before, take it out of "programs" in run.json'
