@@ -148,7 +148,7 @@ def test_losing_a_worker_loses_nothing_and_counts_nothing_twice(cluster, local, 
     cluster.hire("doomed")
     worker, address = cluster.processes["doomed"], cluster.workers()["doomed"]
     with ThreadPoolExecutor(1) as thread:
-        options = {"client": cluster.client, "lanes": 3, "report": False}
+        options = {"client": cluster.client, "lanes": 6, "report": False}
         running = thread.submit(run, Experiment(**KEYS), tmp_path, **options)
         try:
             wait_until(lambda: len(cluster.roles("doomed")) >= 3)
