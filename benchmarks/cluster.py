@@ -61,8 +61,9 @@ def scaling(share: float) -> None:
             return time_command(keys, "--scheduler", client.scheduler.address).seconds
 
     local(1)  # compiles
-    start_up = local(1)
-    sessions = max(round(LANES * (60 * share - start_up) / (local(LANES) - start_up)), 100)
+    start_up, pilot = local(1), max(round(LANES * share), 2)
+    each = max(local(pilot) - start_up, 1.0) / pilot
+    sessions = max(round((60 * share - start_up) / each), pilot)
     here, two, one = local(sessions), on_dask(2), on_dask(1)
     print(f"{len(TEACHERS) * sessions:,} sessions, whole command")
     print(f"  local engine, 2 workers {here:6.1f} s")
@@ -71,10 +72,11 @@ def scaling(share: float) -> None:
 
 
 def memory(share: float) -> None:
-    sessions = round(100_000 * share)
+    sessions = max(round(100_000 * share), 1)
     with cluster(2) as (client, _), tempfile.TemporaryDirectory() as out:
-        keys = [f"--set=sessions={sessions}", "--set=teacher={kind='early'}"]
-        command = [TUTELAGE, "run", "--out", out, "--scheduler", client.scheduler.address, *keys]
+        file = Path(out, "experiment.toml")
+        file.write_text(f"sessions = {sessions}\nevaluate_every = 10\nteacher.kind = 'early'\n")
+        command = [TUTELAGE, "run", file, "--out", out, "--scheduler", client.scheduler.address]
         subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
         # The cluster is still running, so the orchestrator is the only child that counts.
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
