@@ -1,100 +1,93 @@
-// Mistake correcting in Node.js. It relies on nothing but what docs/protocol.md specifies.
+// A mistake-correcting teacher in Node.js. It follows docs/protocol.md. In this folder:
 //
 //   npm install
 //   tutelage check teacher -- node teacher.js
 //   tutelage run node-teacher.toml
-
 import { decode, encode } from "@msgpack/msgpack";
 import { Dealer } from "zeromq";
 
-const SILENT = -1;
-const QUESTION = { lane: 0, open: 15, announced: 28, state: 40 }; // byte offsets
+// Decoded bytes may start at any offset, so copy them before viewing them as 64-bit numbers.
+const aligned = (array) => new Uint8Array(array.data).buffer;
 
-const view = (bytes) => new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-
-function numbers({ dtype, data }) {
-  const bytes = view(data);
-  const read = (at) =>
-    dtype === "<i8" ? Number(bytes.getBigInt64(at, true)) : bytes.getFloat64(at, true);
-  return Float64Array.from({ length: data.length / 8 }, (_, i) => read(8 * i));
-}
-
-function scramble(tile) {
+// Picks one of `count` tiles. The products need all 64 bits, hence BigInt.
+function hash(tile, count) {
   let z = BigInt(tile);
   z = BigInt.asUintN(64, (z ^ (z >> 30n)) * 0xbf58476d1ce4e5b9n);
   z = BigInt.asUintN(64, (z ^ (z >> 27n)) * 0x94d049bb133111ebn);
-  return z ^ (z >> 31n);
+  return Number((z ^ (z >> 31n)) % BigInt(count));
 }
 
-// Returns a function from a state to the value of each action.
-function openExpert(file, { low, high, actions }) {
-  if (!file.weights) throw new Error("this teacher needs a tiled expert");
-  const [segments, offsets, weights] = [file.segments, file.offsets, file.weights].map(numbers);
+// Returns a function from a state to the expert's action values.
+function loadExpert(file, { actions, low, high }) {
+  const segments = Array.from(new BigInt64Array(aligned(file.segments)), Number);
+  const offsets = new Float64Array(aligned(file.offsets));
+  const weights = new Float64Array(aligned(file.weights));
   const tilings = file.offsets.shape[1];
   const tiles = file.weights.shape[0];
-  const hashed = segments.reduce((all, count) => all * (count + 1), tilings) > tiles;
-
+  const hashed = segments.reduce((product, n) => product * (n + 1), tilings) > tiles;
+  const scales = segments.map((n, d) => (high[d] === low[d] ? 0 : n / (high[d] - low[d])));
   return (state) => {
     const values = new Array(actions).fill(0);
-    for (let tiling = 0; tiling < tilings; tiling++) {
-      let tile = tiling;
-      state.forEach((x, d) => {
-        const scale = high[d] > low[d] ? segments[d] / (high[d] - low[d]) : 0;
-        const place = Math.min(Math.max((x - low[d]) * scale, 0), segments[d]);
-        const cell = Math.floor(place + offsets[d * tilings + tiling]);
-        tile = (Math.imul(tile, hashed ? 0x9e3779b1 : segments[d] + 1) + cell) >>> 0;
+    for (let t = 0; t < tilings; t++) {
+      let tile = t;
+      segments.forEach((n, d) => {
+        const place = Math.min(Math.max((state[d] - low[d]) * scales[d], 0), n);
+        const stride = hashed ? 0x9e3779b1 : n + 1;
+        tile = (Math.imul(tile, stride) + Math.floor(place + offsets[d * tilings + t])) >>> 0;
       });
-      if (hashed) tile = Number(scramble(tile) % BigInt(tiles));
+      if (hashed) tile = hash(tile, tiles);
       for (let a = 0; a < actions; a++) values[a] += weights[tile * actions + a];
     }
     return values;
   };
 }
 
-// Returns a function from the rows of a consult to the rows of its advise.
-function beginBatch({ world, brief }) {
-  const agents = brief.agents.map(({ settings, files }) => ({
-    threshold: settings.options?.threshold ?? 1,
-    appraise: openExpert(brief.files[files.expert], world),
-  }));
-  const rowSize = QUESTION.state + 8 * world.low.length;
-
-  function decide(row) {
-    if (!row.getUint8(QUESTION.open)) return SILENT;
-    const { threshold, appraise } = agents[brief.lanes[row.getUint32(QUESTION.lane, true)].agent];
-    const values = appraise(world.low.map((_, d) => row.getFloat64(QUESTION.state + 8 * d, true)));
-    const best = values.indexOf(Math.max(...values));
-    const mistaken = row.getInt32(QUESTION.announced, true) !== best;
-    return mistaken && values[best] - Math.min(...values) > threshold ? best : SILENT;
-  }
-
-  return (questions) => {
-    const advice = Buffer.alloc((8 * questions.length) / rowSize);
-    for (let i = 0; i * rowSize < questions.length; i++) {
-      advice.writeInt32LE(decide(view(questions.subarray(i * rowSize))), 8 * i);
-      advice.writeInt32LE(SILENT, 8 * i + 4); // `worse`: this is no pair
-    }
-    return advice;
+// Returns the teaching rule: from a state and an announced action to advice, or -1 for silence.
+function makeRule(agent, { world, brief }) {
+  const expert = loadExpert(brief.files[agent.files.expert], world);
+  const threshold = agent.settings.options?.threshold ?? 0;
+  return (state, announced) => {
+    const values = expert(state);
+    const highest = Math.max(...values);
+    const best = values.indexOf(highest);
+    return announced !== best && highest - Math.min(...values) > threshold ? best : -1;
   };
 }
 
-const socket = new Dealer({ linger: 500 });
-socket.connect(process.env.TUTELAGE_ENDPOINT);
-await socket.send(encode({ type: "hello", seq: 0, version: 1, role: "teacher" }));
+// Answers each row of questions with a row of advice.
+function advise(rows, { world, lanes, rules }) {
+  const size = 40 + 8 * world.low.length;
+  const advice = Buffer.alloc((rows.length / size) * 8, 0xff); // Every field starts as -1.
+  for (let i = 0; i < rows.length / size; i++) {
+    const question = Buffer.from(rows.buffer, rows.byteOffset + i * size, size);
+    const open = question.readUInt8(15);
+    if (!open) continue;
+    const lane = lanes[question.readUInt32LE(0)];
+    const announced = question.readInt32LE(28);
+    const state = world.low.map((_, d) => question.readDoubleLE(40 + 8 * d));
+    advice.writeInt32LE(rules[lane.agent](state, announced), i * 8);
+  }
+  return advice;
+}
 
-let answer;
+const socket = new Dealer();
+const send = (type, seq, fields) => socket.send(encode({ type, seq, ...fields }));
+socket.connect(process.env.TUTELAGE_ENDPOINT);
+await send("hello", 0, { version: 1, role: "teacher" });
+
+let batch;
 for await (const [frame] of socket) {
   const request = decode(frame);
-  const reply = (type, fields) => socket.send(encode({ type, seq: request.seq, ...fields }));
-  if (request.type === "begin") {
-    answer = beginBatch(request);
-    await reply("join", { announcements: true });
-  } else if (request.type === "consult") {
-    await reply("advise", { rows: answer(request.rows) });
-  } else if (request.type === "end") {
-    await reply("kept");
+  const { type, seq, world, brief } = request;
+  if (type === "begin") {
+    batch = { world, lanes: brief.lanes, rules: brief.agents.map((a) => makeRule(a, request)) };
+    await send("join", seq, { announcements: true });
+  } else if (type === "consult") {
+    await send("advise", seq, { rows: advise(request.rows, batch) });
+  } else if (type === "end") {
+    await send("kept", seq);
   } else {
-    process.exitCode = request.type === "stop" ? 0 : 1;
-    socket.close();
+    if (type === "error") console.error(request.reason);
+    process.exit(type === "stop" ? 0 : 1);
   }
 }
