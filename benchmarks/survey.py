@@ -48,7 +48,7 @@ def through_python(keys: dict[str, Any], transport: str) -> float:
 
 if __name__ == "__main__":
     print(
-        "| Seconds for 1, 30 and 2,048 sessions | Command, zmq | API, zmq | API, direct | API, fused |"
+        "| Seconds at 1, 30, 2,048 sessions | Command, zmq | API, zmq | API, direct | API, fused |"
     )
     print("|---|--:|--:|--:|--:|")
     for name in sys.argv[1:] or FEATURES:

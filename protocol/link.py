@@ -15,7 +15,6 @@ from .messages import MAX_BYTES, VERSION, AnyMessage, Busy, Error, Message
 Reply = TypeVar("Reply", bound=Message)
 
 # All in seconds.
-START_UP = 120.0  # for a trial import of the Python code that an experiment names
 TO_START = 10.0  # added to the deadline while a role starts, or prepares a batch
 BUSY_FOR = 2.0  # the least that one `busy` buys
 MOST_BUSY = 600.0  # the most that `busy` can add to one wait

@@ -1,5 +1,6 @@
 """Known results, on enough sessions to check them."""
 
+import polars as pl
 import pytest
 from support import row_of
 
@@ -66,8 +67,8 @@ def test_the_search_teacher(advice, budget, steps, tmp_path):
 
 
 def test_the_sarsa_teacher_learns_to_teach(tmp_path):
-    teacher = {"kind": "sarsa", "trainings": 2, "training_sessions": 2500}
-    assert row_of(play(tmp_path, sessions=100, budget=50, teacher=teacher), "sarsa")["steps"] < 265
+    results = play(tmp_path, sessions=500, budget=50, teacher={"kind": "sarsa"})
+    assert results.episodes.group_by("training").agg(pl.mean("steps"))["steps"].median() <= 235
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,8 @@ class Corridor(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.place, self.surveyed = int(self.np_random.integers(2)), getattr(self, "surveyed", seed == 0)
+        self.place = int(self.np_random.integers(2))
+        self.surveyed = getattr(self, "surveyed", seed == 0)  # it breaks only once in a run
         return 10 + self.place, {}
 
     def step(self, action):

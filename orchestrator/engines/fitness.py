@@ -11,11 +11,13 @@ import msgspec
 from ...environment.tasks import TASKS
 from ...protocol.batch import Spec
 from ...protocol.errors import BadInput
-from ...protocol.link import START_UP
 from .. import inputs
 from ..experiment import Experiment
 from ..preparation.expert_kinds import EXPERTS
+from .crew import executable
 from .release import RELEASE, mismatch
+
+START_UP = 120.0  # seconds for a trial import of the Python code that an experiment names
 
 
 class Needs(NamedTuple):
@@ -41,7 +43,7 @@ class Needs(NamedTuple):
         """What is amiss on this machine, where programs would start in `folder`."""
         if other := mismatch(self.release, RELEASE):
             return other
-        for program in self.programs:
+        for program in map(executable, self.programs):
             if not shutil.which(folder / program if "/" in program else program):
                 return f"has no program {program!r}"
         for script, digest in self.scripts.items():

@@ -65,15 +65,22 @@ def curves_of(run: Results, table: str, measure: str) -> dict[tuple[Any, ...], p
     """For each condition: episode, mean, low and high. "spent" is the advice given so far."""
     episodes = run.record["experiment"]["episodes"]
     block = math.ceil(episodes / MOST_POINTS)
-    rows = with_units(run.scan(table), run.record["conditions"]).with_columns(
-        point=pl.min_horizontal(pl.col("episode") // block * block + block, episodes)
-    )
+    point = pl.min_horizontal(pl.col("episode") // block * block + block, episodes)
     value = pl.col("advice").sum() if measure == "spent" else pl.col(measure).mean()
-    sessions = rows.group_by("condition", "unit", "session", "point").agg(value.alias(measure))
-    if measure == "spent":
-        so_far = pl.col("spent").cum_sum().over("condition", "session", order_by="point")
-        sessions = sessions.with_columns(so_far)
-    curves = estimate(sessions, ["condition", "point"], [measure]).sort("point")
+    # Part by part and then point by point, so that a large run is never held whole.
+    by_point = defaultdict(list)
+    for part in run.parts(table):
+        rows = with_units(part.lazy(), run.record["conditions"]).with_columns(point=point)
+        sessions = rows.group_by("condition", "unit", "session", "point").agg(value.alias(measure))
+        if measure == "spent":
+            so_far = pl.col("spent").cum_sum().over("condition", "session", order_by="point")
+            sessions = sessions.with_columns(so_far)
+        for (at,), frame in sessions.drop("session").collect().group_by("point"):
+            by_point[at].append(frame)
+    curves = pl.concat(
+        estimate(pl.concat(by_point[at]).lazy(), ["condition", "point"], [measure])
+        for at in sorted(by_point)
+    )
     keys = [tuple(condition[name] for name in KEY) for condition in run.record["conditions"]]
     parts = curves.partition_by("condition", as_dict=True, include_key=False)
     return {keys[number]: curve for (number,), curve in parts.items()}
@@ -105,9 +112,10 @@ def advice_maps(shown: Sequence[Shown]) -> Figure:
         columns = [
             pl.col("state").list.get(d).clip(low[d], high[d]).alias(str(d)) for d in range(len(low))
         ]
-        states = s.ledger().select(columns).collect().to_numpy()
         edges = [_edges(a, b, world["discrete"]) for a, b in zip(low, high, strict=True)]
-        counts, _ = np.histogramdd(states, edges)
+        counts = np.zeros([len(along) - 1 for along in edges])
+        for states in s.ledger().select(columns).collect_batches():
+            counts += np.histogramdd(states.to_numpy(), edges)[0]
         names = [*s.run.record["state_names"], "Pieces per session"]
         if len(low) == 1:
             panel.stairs(counts / s.run.record["experiment"]["sessions"], edges[0], fill=True)

@@ -1,0 +1,45 @@
+"""Runs the experiments and snippets of the README and of the pages on keys and methods."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from support import REPOSITORY, tutelage
+
+from tutelage.orchestrator import Experiment
+
+PAGES = ["README.md", "docs/experiments.md", "docs/methods.md", "docs/gymnasium.md"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_examples_run(page, tmp_path):
+    blocks = re.findall(
+        r"^```(toml|python)\n(.*?)^```", (REPOSITORY / page).read_text(), re.M | re.S
+    )
+    assert blocks
+    for number, (language, text) in enumerate(blocks):
+        if module := re.match(r"# (\w+\.py)", text):
+            (tmp_path / module[1]).write_text(text)
+            continue
+        file = tmp_path / f"example{number}.{language}"
+        file.write_text(text)
+        if language == "toml":
+            ended = tutelage("run", file, cwd=tmp_path)
+        else:
+            ended = subprocess.run([sys.executable, file], cwd=tmp_path, capture_output=True)
+        assert ended.returncode == 0, ended.stderr
+
+
+def test_every_link_leads_somewhere():
+    for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]:
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_every_shipped_experiment_is_valid():
+    files = list((REPOSITORY / "orchestrator/experiments").rglob("*.toml"))
+    assert len(files) > 10
+    for file in files:
+        assert Experiment.from_file(file).conditions
