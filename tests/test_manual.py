@@ -9,15 +9,14 @@ from support import REPOSITORY, tutelage
 
 from tutelage.orchestrator import Experiment
 
+BLOCK = re.compile(r"^```(toml|python)\n(.*?)^```", re.M | re.S)
 PAGES = ["README.md", "docs/experiments.md", "docs/methods.md", "docs/gymnasium.md"]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES)
 def test_a_pages_examples_run(page, tmp_path):
-    blocks = re.findall(
-        r"^```(toml|python)\n(.*?)^```", (REPOSITORY / page).read_text(), re.M | re.S
-    )
+    blocks = BLOCK.findall((REPOSITORY / page).read_text())
     assert blocks
     for number, (language, text) in enumerate(blocks):
         if module := re.match(r"# (\w+\.py)", text):
