@@ -33,7 +33,7 @@ def put(page: str, name: str, headings: Sequence[str], rows: Iterable[Sequence[o
     lines = [headings, ["---"] * len(headings), *rows]
     table = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
     path, place = DOCS / page, rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-    text, found = re.subn(place, table, path.read_text("utf-8"))
+    text, found = re.subn(place, table, path.read_text("utf-8"), count=1)
     assert found == 1, f"{page} has no place for {name}"
     path.write_text(text, "utf-8")
 
