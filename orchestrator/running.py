@@ -1,8 +1,10 @@
 """Runs an experiment: prepare, play what is not yet stored, then summarise and report."""
 
 from contextlib import ExitStack
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, Any, cast, get_args
 
 import numpy as np
@@ -90,6 +92,8 @@ def run(
                 engine.warm_up(experiment.keys.sessions * len(experiment.conditions))
             shop = Workshop(experiment, engine, path, bar)
             staffed = staff(shop)
+            if report:  # matplotlib is slow to import, and this thread will only be waiting
+                Thread(target=import_module, args=(".report.page", __package__)).start()
             _play_missing(shop, staffed, cast(Transport, transport), lanes)
 
         bar.begin("Writing results")
@@ -143,7 +147,7 @@ def _write_results(path: Path, about: dict[str, Any], report: bool) -> Results:
     results = Results(path, about)
     write_summary(path / "summary.csv", results.summary)
     if report:
-        from .report.page import write_report  # matplotlib is slow to import
+        from .report.page import write_report
 
         write_report([results], path / "report.html")
     return results

@@ -18,7 +18,7 @@ ENDPOINT = "TUTELAGE_ENDPOINT"
 
 
 def load_numba() -> None:
-    """A built-in role calls this before it imports any kernels."""
+    """A process of ours calls this before it imports any kernels, or scipy."""
     # numba imports all of scipy.linalg to look for a BLAS that no kernel uses, and the collector
     # finds nothing among modules. Together they would be a third of a role's start-up.
     gc.disable()

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -28,6 +30,8 @@ for command in (run, reproduce, report, check, show, replay, serve, keys):
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(100_000)  # by default it combs through the modules as they are imported
+    atexit.register(gc.freeze)  # and again on leaving
     try:
         app()
     except BadInput as error:

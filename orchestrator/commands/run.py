@@ -61,6 +61,9 @@ def run(
     ] = False,
 ) -> None:
     """Run an experiment, print its summary, and write its results and report."""
+    from ...protocol.process import load_numba
+
+    load_numba()
     from .. import running
     from ..dry_run import print_plan
     from ..experiment import Experiment
