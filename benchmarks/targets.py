@@ -79,7 +79,7 @@ def training() -> Iterator[Row]:
 
 
 def gym() -> Iterator[Row]:
-    for name, sessions in (("MountainCar-v0", 256), ("CliffWalking-v1", 2048)):
+    for name, sessions in (("MountainCar-v0", 128), ("CliffWalking-v1", 1024)):
         keys = {"task": f"gym:{name}", "sessions": sessions, "teacher": [{"kind": "none"}]}
         ours = time_command(keys, "--workers", "1").rate
         with on_one_core():

@@ -20,6 +20,7 @@ from ..protocol.chance import derive_seed
 from ..protocol.errors import BadInput
 
 LANES = 1024  # messages then cost less than the steps that they carry
+PYTHON_LANES = 128  # a task in Python gets there sooner, and its lanes crowd the cache
 FUSED_LANES = 16  # with no messages to share, few enough lanes to stay in cache
 BATCH_BYTES = 104 * 2**20
 SESSION_BYTES = 2 * 2**30
@@ -194,7 +195,8 @@ def pack(
     for pairings in groups.values():
         members = [slot for pairing in pairings for slot in by_pairing[pairing]]
         affordable = BATCH_BYTES // max(map(course.bytes_per_lane, pairings))
-        usual = FUSED_LANES if course.transport_for(pairings[0], transport) == "fused" else LANES
+        usual = LANES if course.task.model() is not None else PYTHON_LANES
+        usual = FUSED_LANES if course.transport_for(pairings[0], transport) == "fused" else usual
         most = max((lanes or min(usual, affordable)) // pairings[0].class_size, 1)
         share = math.ceil(workers * len(members) / len(slots))
         count = min(math.ceil(len(members) / most / share) * share, len(members))

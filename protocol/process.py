@@ -28,6 +28,7 @@ def load_numba() -> None:
     cpu_target.target_context.refresh()
     del sys.modules["scipy"]
     gc.freeze()
+    gc.set_threshold(100_000)  # at the usual 700, each tick of a Python task would set it off
     gc.enable()
 
 

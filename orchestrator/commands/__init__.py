@@ -30,8 +30,7 @@ for command in (run, reproduce, report, check, show, replay, serve, keys):
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    gc.set_threshold(100_000)  # by default it combs through the modules as they are imported
-    atexit.register(gc.freeze)  # and again on leaving
+    atexit.register(gc.freeze)  # or the collector combs through every module on leaving
     try:
         app()
     except BadInput as error:
