@@ -30,6 +30,7 @@ for command in (run, reproduce, report, check, show, replay, serve, keys):
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     atexit.register(gc.freeze)  # or the collector combs through every module on leaving
     try:
         app()
