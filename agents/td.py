@@ -24,10 +24,10 @@ class TD(NamedTuple):
             lane.q[action] = lane.initial_q + self.weights.value(number, lane.active, action)
 
     @kernel
-    def choose(self, number: int) -> int:
-        """An ε-greedy action."""
+    def choose(self, number: int, explores: bool) -> int:
+        """An ε-greedy action, or a greedy one."""
         lane = self.lanes[number]
-        draw = uniform(lane.stream)
+        draw = uniform(lane.stream) if explores else 1.0
         if draw < lane.epsilon:
             return int(draw / lane.epsilon * len(lane.q))
         return best_action(lane.q)
@@ -45,8 +45,8 @@ class TD(NamedTuple):
     @kernel
     def take(self, number: int, action: int) -> None:
         lane = self.lanes[number]
-        lane.previous_q = lane.initial_q + self.weights.value(number, lane.active, action)
-        self.weights.mark(number, lane.active, action, lane.replacing)
+        value = self.weights.mark(number, lane.active, np.uint32(action), lane.replacing)
+        lane.previous_q = lane.initial_q + value
 
     @kernel
     def end_episode(self, number: int) -> None:

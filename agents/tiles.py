@@ -11,6 +11,7 @@ from ..protocol.batch import World
 from ..protocol.chance import scramble
 from ..protocol.compiled import Array, kernel, layout
 
+TILINGS, SEGMENTS = 8, 16  # the paper's
 MOST_TILES = 2**15
 
 _AXIS = layout(("low", "f8"), ("scale", "f8"), ("segments", "f8"), ("stride", "u4"))
@@ -21,12 +22,13 @@ class Tiles(NamedTuple):
     axes: Array
     size: int  # tiles in all the grids together
     hashed: bool
+    woven: bool = False  # numbered cell by cell, and not grid by grid
 
     @kernel
     def locate(self, state: Array, offsets: Array, active: Array) -> None:
         """Write the active tile of each grid. A state out of bounds counts as on the edge."""
         for grid in range(len(active)):
-            active[grid] = grid
+            active[grid] = 0 if self.woven else grid
         for dimension in range(len(state)):
             axis = self.axes[dimension]
             place = min(max((state[dimension] - axis.low) * axis.scale, 0.0), axis.segments)
@@ -37,6 +39,18 @@ class Tiles(NamedTuple):
         if self.hashed:
             for grid in range(len(active)):
                 active[grid] = scramble(np.uint64(active[grid])) % np.uint64(self.size)
+        if self.woven:
+            for grid in range(len(active)):
+                active[grid] = active[grid] * len(active) + grid
+
+    def weave(self) -> "Tiles":
+        """The same tiles, numbered so that those of one state lie close together in memory."""
+        return self._replace(woven=not self.hashed)
+
+    def by_grid(self, tilings: int) -> Array:
+        """The numbers of the tiles, in the order in which files hold them."""
+        numbers = np.arange(self.size)
+        return numbers.reshape(-1, tilings).T.ravel() if self.woven else numbers
 
 
 def lay_tiles(
@@ -52,7 +66,9 @@ def lay_tiles(
     return Tiles(axes, min(size, most), size > most)
 
 
-def tiling_of(world: World, segments: int, tilings: int, most: int = MOST_TILES) -> Tiles:
+def tiling_of(
+    world: World, segments: int = SEGMENTS, tilings: int = TILINGS, most: int = MOST_TILES
+) -> Tiles:
     """Tiles over a task's states. Discrete states get a tile each, which makes a table."""
     counts = world.span.astype(int).tolist() if world.discrete else [segments] * world.dimensions
     return lay_tiles(world.low, world.high, counts, tilings, most)

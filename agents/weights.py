@@ -39,7 +39,6 @@ class Weights(NamedTuple):
         """Ask for tiles that are needed soon. With many lanes, they are rarely in the cache."""
         for tile in active:
             self.fetch_tile(lane, tile)
-        prefetch(self.traced, lane, self.books[lane].count)
 
     @kernel
     def fetch_tile(self, lane: int, tile: int) -> None:
@@ -64,19 +63,25 @@ class Weights(NamedTuple):
             self.settle(lane)
 
     @kernel
-    def mark(self, lane: int, active: Array, action: int, replacing: bool) -> None:
-        """Add 1 to the trace of each active tile (Eq. 11), or set it to 1 if `replacing`."""
+    def mark(self, lane: int, active: Array, action: int, replacing: bool) -> float:
+        """Add 1 to the trace of each active tile (Eq. 11), or set it to 1 if `replacing`.
+
+        Returns the action's `value`, since that reads the same cells.
+        """
         book = self.books[lane]
-        one, credit, count = 1.0 / book.scale, book.credit, book.count
+        one, credit, count = 1.0 / book.scale, book.credit, np.uint64(book.count)
+        bases = traces = 0.0
         for tile in active:
             cell = self.cells[lane, tile]
-            trace = cell.trace[action]
+            base, trace = cell.base[action], cell.trace[action]
+            bases, traces = bases + base, traces + trace
             self.traced[lane, count] = tile * len(cell.trace) + action
-            count += trace == 0.0
+            count += np.uint64(trace == 0.0)
             raised = np.float32(one if replacing else trace + one)
             cell.trace[action] = raised
-            cell.base[action] -= (np.float64(raised) - trace) * credit  # the weight stays as it is
+            cell.base[action] = base - (np.float64(raised) - trace) * credit  # the weight stays
         book.count = count
+        return float(bases + traces * credit)
 
     @kernel
     def settle(self, lane: int) -> None:
@@ -98,7 +103,7 @@ class Weights(NamedTuple):
 
 def zero_weights(lanes: int, tiles: int, actions: int) -> Weights:
     cell = layout(("base", "f8", (actions,)), ("trace", "f4", (actions,)))
-    books = np.zeros(lanes, layout(("credit", "f8"), ("scale", "f8"), ("count", "i8")))
+    books = np.zeros(lanes, layout(("credit", "f8"), ("scale", "f8"), ("count", "u4")))
     books["scale"] = 1.0
     traced = np.zeros((lanes, tiles * actions + 1), _entry(tiles, actions))
     return Weights(np.zeros((lanes, tiles), cell), traced, books)

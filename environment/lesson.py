@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from ..protocol import books
 from ..protocol.batch import Batch, Brief
+from ..protocol.compiled import bind
 from ..protocol.errors import Fault
 from ..protocol.messages import VERSION, Begin, Done, Progress
 from ..protocol.referee import Foul
@@ -46,14 +48,17 @@ def play(
         reported[fresh] = True
         return Progress(0, int(referee.desk[0].episodes_played), books.records_of(referee, fresh))
 
-    advance = fused_ticks if fused else tick
-    roles = task, student.role, tuple(teacher.role for teacher in teachers)
-    replies = blank_replies(lanes)
+    tutors, replies = tuple(teacher.role for teacher in teachers), blank_replies(lanes)
+    if fused:
+        advance = partial(fused_ticks, referee, task, student.role, tutors, replies)
+    else:
+        roles = bind(task), bind(student.role), tuple(map(bind, tutors))
+        advance = partial(tick, bind(referee), *roles, replies)
     try:
         while lanes:
             due = time.monotonic() + REPORT_EVERY
             while lanes and time.monotonic() < due:
-                lanes = advance(referee, *roles, replies, lanes)
+                lanes = advance(lanes)
             look_around()
             yield progress()
     except Foul as foul:

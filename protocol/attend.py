@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from . import rows
+from .compiled import Array, bind
 from .link import IDLE, Link
 from .messages import (
     VERSION,
@@ -31,6 +31,7 @@ from .tick import blank_replies
 def attend_as_student(link: Link, seat: SeatStudent, max_lanes: int | None = None) -> None:
     for begin in _batches(link, "student", max_lanes):
         student, keep = seat(begin)
+        student = bind(student)
         lanes, successors = len(begin.brief.lanes), begin.world.actions * begin.look_ahead
         shown = _Inbox(lanes, rows.observation(begin.world.dimensions, successors))
         advised = _Inbox(lanes, rows.ADVICE)
@@ -59,6 +60,7 @@ def attend_as_student(link: Link, seat: SeatStudent, max_lanes: int | None = Non
 def attend_as_teacher(link: Link, seat: SeatTeacher, max_lanes: int | None = None) -> None:
     for begin in _batches(link, "teacher", max_lanes):
         teacher, join, keep = seat(begin)
+        teacher = bind(teacher)
         asked = _Inbox(len(begin.brief.lanes), rows.question(begin.world.dimensions))
         advice = blank_replies(len(begin.brief.lanes)).advice
         link.send(replace(join, seq=begin.seq))
@@ -90,6 +92,6 @@ class _Inbox:
         self.bytes = self.rows.view("u1").data
         self.row_size = row.itemsize
 
-    def read(self, data: bytes) -> NDArray[Any]:
+    def read(self, data: bytes) -> Array:
         self.bytes[: len(data)] = data
         return self.rows[: len(data) // self.row_size]

@@ -31,6 +31,10 @@ class World(Value, frozen=True):
     def span(self) -> NDArray[np.float64]:
         return np.subtract(self.high, self.low, dtype=np.float64)
 
+    def most_advice(self, budget: int, episodes: int) -> int:
+        """How much of a budget one session could ever use."""
+        return min(budget, episodes * self.step_cap)
+
 
 class Spec(Value, frozen=True):
     """A task or an agent, by kind and settings."""
@@ -46,7 +50,7 @@ class Lane(Value, frozen=True):
     session: int
     seed: int
     agent: int = 0  # index into `Brief.agents`
-    budget: int = 0  # teachers only
+    budget: int = 0  # a teacher's own; for a student, that of all its teachers
     may_ask: bool = False  # students only: teachers are consulted only when it asks
     may_compare: bool = False  # teachers only: advice may be a pair of actions
 

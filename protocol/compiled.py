@@ -11,7 +11,7 @@ import itertools
 import os
 import secrets
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -21,7 +21,7 @@ import platformdirs
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.bytecode import FunctionIdentity
-from numba.extending import intrinsic, overload_method, register_jitable
+from numba.extending import intrinsic, is_jitted, overload_method, register_jitable
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -29,6 +29,7 @@ Record = Any
 """One element of a record array: fields are attributes, and assigning to one writes through."""
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Role = TypeVar("Role")
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _METHOD_ARGUMENTS: dict[str, int] = {}
@@ -51,6 +52,32 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Let kernels call a function. Called from Python, it runs as Python."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def bind(role: Role) -> Role:
+    """The same role, for Python code that calls it at every tick, always with the same types.
+
+    numba works out the types of a call's arguments each time, which takes longer than a tick of
+    fifty lanes. Here it does so once.
+    """
+    return cast(Role, _Bound(role))
+
+
+class _Bound:
+    def __init__(self, role: object) -> None:
+        self._role = role
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._role, name)
+        method = getattr(found, "__func__", None)
+
+        def first_call(*arguments: object) -> Any:
+            types = tuple(map(numba.typeof, (self._role, *arguments)))
+            setattr(self, name, partial(method.compile(types), self._role))
+            return getattr(self, name)(*arguments)
+
+        setattr(self, name, first_call if is_jitted(method) else found)
+        return getattr(self, name)
 
 
 @inline

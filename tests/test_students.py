@@ -28,7 +28,7 @@ def test_lazy_traces_agree_with_the_textbook_update(seed, kind, traces, gamma, d
     )
     random = np.random.default_rng(seed)
     start = random.normal(0, 0.1, book.weights.shape)  # no ties for rounding to decide
-    book.weights[:] = student.td.weights.cells["base"][0] = start
+    book.weights[:] = student.td.weights.cells["base"][0, student.tiles.by_grid(8)] = start
     for length, terminates in ((700, False), (40, True), (200, True)):
         state, last = random.uniform(-1, 1, 2), None
         for step in range(length + 1):

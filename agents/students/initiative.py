@@ -17,12 +17,28 @@ NEVER, IMPORTANT, UNCERTAIN, VISITS = range(4)
 ASKING = {"never": NEVER, "important": IMPORTANT, "uncertain": UNCERTAIN, "visits": VISITS}
 
 NOTE = layout(("visits", "i4"), ("advised", "i4"), ("chance", "f4"))
-_LANE = layout(("asking", "i8"), ("ask_threshold", "f8"), ("reuse", "f8"), ("stream", *STREAM))
+_LANE = layout(
+    ("ask_threshold", "f8"), ("reuse", "f8"), ("stream", *STREAM), ("asking", "i4"), ("asks", "i4")
+)
 
 
 class Initiative(NamedTuple):
     notes: Array  # [lane, place]
     lanes: Array
+    in_use: bool  # by any lane
+
+    @kernel
+    def consider(self, seen: Record, learner: Record, choice: Record) -> None:
+        """Change the choice to advice that it recalls, or else decide whether to ask."""
+        lane, place = self.lanes[seen.lane], learner.active[0]
+        lane.asks = False
+        if seen.evaluating or seen.terminated or seen.truncated:
+            return
+        recalled = self.recall(seen.lane, place)
+        if recalled == NO_ACTION:
+            lane.asks = self.wonders(seen.lane, place, learner.q)
+        else:
+            choice.action = recalled
 
     @kernel
     def recall(self, number: int, place: int) -> int:
@@ -53,8 +69,8 @@ class Initiative(NamedTuple):
         return False
 
 
-def blank_initiative(seeds: list[int], places: int) -> Initiative:
+def blank_initiative(seeds: list[int], places: int, in_use: bool) -> Initiative:
     """The caller fills in each lane's settings."""
     lanes = np.zeros(len(seeds), _LANE)
     lanes["stream"][:, 0] = [derive_seed(seed, "initiative") for seed in seeds]
-    return Initiative(np.zeros((len(seeds), places), NOTE), lanes)
+    return Initiative(np.zeros((len(seeds), places), NOTE), lanes, in_use)

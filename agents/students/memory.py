@@ -20,6 +20,7 @@ MOST_PIECES = 10_000  # past this, a new piece takes an old one's place
 class Memory(NamedTuple):
     pieces: Array  # [lane, piece]
     lanes: Array
+    in_use: bool  # by any lane
 
     @kernel
     def remember(self, weights: Weights, seen: Record, active: Array, advice: Record) -> None:
@@ -138,4 +139,4 @@ def empty_memory(lanes: int, pieces: int, dimensions: int, tilings: int) -> Memo
         ("forgets", "?"),
     )
     shape = lanes, min(max(pieces, 1), MOST_PIECES)
-    return Memory(np.zeros(shape, piece_layout(dimensions, tilings)), np.zeros(lanes, lane))
+    return Memory(np.zeros(shape, piece_layout(dimensions, tilings)), np.zeros(lanes, lane), pieces > 0)

@@ -7,23 +7,25 @@ import numpy as np
 from msgspec import Meta, field
 
 from ...protocol.batch import Arrays, World
-from ...protocol.compiled import Array, Record, kernel, layout
+from ...protocol.compiled import Array, inline, kernel, layout
 from ...protocol.messages import Begin
 from ...protocol.referee import bound_action
 from ...protocol.roles import SeatedStudent
-from ...protocol.rows import NO_ACTION
 from ...protocol.settings import Count, NotNegative, Number, Positive, Share
-from ..td import TD, best_action, blank_td
-from ..tiles import MOST_TILES, Tiles, random_offsets, tiling_of
+from ..td import TD, blank_td
+from ..tiles import MOST_TILES, SEGMENTS, TILINGS, Tiles, random_offsets, tiling_of
 from ..weights import bytes_per_lane
 from .base import StudentSettings
 from .initiative import ASKING, NOTE, Initiative, blank_initiative
 from .memory import MOST_PIECES, USES, Memory, empty_memory, piece_layout
 
-ROWS_AHEAD = 4
+BLOCK = 16  # rows
 
 
 class TiledStudent(NamedTuple):
+    """It takes a block of rows through one stage after another. A lane's stages must wait for
+    each other, and those of different lanes need not, so the processor overlaps them."""
+
     tiles: Tiles
     td: TD
     memory: Memory
@@ -32,73 +34,90 @@ class TiledStudent(NamedTuple):
 
     @kernel
     def announce(self, observations: Array, announcements: Array) -> None:
-        self.perceive(observations)
-        for i, seen in enumerate(observations):
-            self.fetch_ahead(observations, i)
-            announcements[i].asks = self.intend(seen)
-            announcements[i].action = self.lanes[seen.lane].intended
+        self.perceive(observations[:BLOCK])
+        for first in range(0, len(observations), BLOCK):
+            block, ahead = blocks(observations, first)
+            self.perceive(ahead)
+            self.intend(block, ahead, announcements[first:])
+            for i, seen in enumerate(block, first):
+                announcements[i].asks = self.initiative.lanes[seen.lane].asks
+                self.lanes[seen.lane].intended = announcements[i].action
 
     @kernel
     def follow(self, observations: Array, advice: Array, steps: Array) -> None:
-        for i, seen in enumerate(observations):
-            self.fetch_ahead(observations, i)
-            active = self.td.lanes[seen.lane].active
-            self.memory.remember(self.td.weights, seen, active, advice[i])
-            self.initiative.note(seen.lane, active[0], advice[i])
-            steps[i].action = bound_action(self.lanes[seen.lane].intended, advice[i])
-            self.commit(seen, steps[i].action)
+        for first in range(0, len(observations), BLOCK):
+            block, ahead = blocks(observations, first)
+            for i, seen in enumerate(block, first):
+                self.fetch_ahead(ahead, i - first)
+                active = self.td.lanes[seen.lane].active
+                self.memory.remember(self.td.weights, seen, active, advice[i])
+                self.initiative.note(seen.lane, active[0], advice[i])
+                steps[i].action = bound_action(self.lanes[seen.lane].intended, advice[i])
+            self.commit(block, steps[first:])
 
     @kernel
     def act(self, observations: Array, steps: Array) -> None:
-        self.perceive(observations)
-        for i, seen in enumerate(observations):
-            self.fetch_ahead(observations, i)
-            self.intend(seen)
-            steps[i].action = self.lanes[seen.lane].intended
-            self.commit(seen, steps[i].action)
+        self.perceive(observations[:BLOCK])
+        for first in range(0, len(observations), BLOCK):
+            block, ahead = blocks(observations, first)
+            self.perceive(ahead)
+            self.intend(block, ahead, steps[first:])
+            self.commit(block, steps[first:])
 
     @kernel
-    def perceive(self, observations: Array) -> None:
-        for seen in observations:
+    def perceive(self, block: Array) -> None:
+        for seen in block:
             offsets, active = self.lanes[seen.lane].offsets, self.td.lanes[seen.lane].active
             self.tiles.locate(seen.state, offsets, active)
 
     @kernel
-    def fetch_ahead(self, observations: Array, row: int) -> None:
-        if row + ROWS_AHEAD < len(observations):
-            number = observations[row + ROWS_AHEAD].lane
+    def intend(self, block: Array, ahead: Array, choices: Array) -> None:
+        if self.memory.in_use:
+            for seen in block:
+                if not seen.evaluating:
+                    self.memory.extend(self.td.weights, seen, self.td.lanes[seen.lane].active)
+        for i, seen in enumerate(block):
+            self.fetch_ahead(ahead, i)
+            self.td.evaluate(seen.lane)
+        for i, seen in enumerate(block):
+            choices[i].action = self.td.choose(seen.lane, not seen.evaluating)
+        if self.initiative.in_use:
+            for i, seen in enumerate(block):
+                self.initiative.consider(seen, self.td.lanes[seen.lane], choices[i])
+
+    @kernel
+    def commit(self, block: Array, steps: Array) -> None:
+        """Learn as if each action had been its own choice, which is informed exploration."""
+        for i, seen in enumerate(block):
+            if seen.step > 0 and not seen.evaluating:
+                self.td.learn(seen.lane, seen.reward, steps[i].action, seen.terminated)
+        if self.memory.in_use:
+            for seen in block:
+                if not seen.evaluating:
+                    self.memory.rehearse(self.td.weights, seen.lane)
+        for i, seen in enumerate(block):
+            if seen.evaluating:
+                continue
+            if seen.terminated or seen.truncated:
+                self.td.end_episode(seen.lane)
+                self.memory.after_episode(seen.lane)
+            else:
+                self.td.take(seen.lane, steps[i].action)
+
+    @kernel
+    def fetch_ahead(self, ahead: Array, row: int) -> None:
+        """One row at a time, amid other work: a whole block at once would stall."""
+        if row < len(ahead):
+            number = ahead[row].lane
             self.td.weights.fetch(number, self.td.lanes[number].active)
-            self.memory.fetch_next(self.td.weights, number)
+            if self.memory.in_use:
+                self.memory.fetch_next(self.td.weights, number)
 
-    @kernel
-    def intend(self, seen: Record) -> bool:
-        """Choose an action. Returns whether to ask for advice."""
-        lane, learner = self.lanes[seen.lane], self.td.lanes[seen.lane]
-        if not seen.evaluating:
-            self.memory.extend(self.td.weights, seen, learner.active)
-        self.td.evaluate(seen.lane)
-        lane.intended = best_action(learner.q) if seen.evaluating else self.td.choose(seen.lane)
-        if not lane.takes_initiative or seen.evaluating or seen.terminated or seen.truncated:
-            return False
-        reused = self.initiative.recall(seen.lane, learner.active[0])
-        if reused != NO_ACTION:
-            lane.intended = reused
-            return False
-        return self.initiative.wonders(seen.lane, learner.active[0], learner.q)
 
-    @kernel
-    def commit(self, seen: Record, action: int) -> None:
-        """Learn as if the action had been its own choice, which is informed exploration."""
-        if seen.evaluating:
-            return
-        if seen.step > 0:
-            self.td.learn(seen.lane, seen.reward, action, seen.terminated)
-        self.memory.rehearse(self.td.weights, seen.lane)
-        if seen.terminated or seen.truncated:
-            self.td.end_episode(seen.lane)
-            self.memory.after_episode(seen.lane)
-        else:
-            self.td.take(seen.lane, action)
+@inline
+def blocks(rows: Array, first: int) -> tuple[Array, Array]:
+    """The block that starts at `first`, and the next."""
+    return rows[first : first + BLOCK], rows[first + BLOCK : first + 2 * BLOCK]
 
 
 class Sarsa(StudentSettings, frozen=True, kw_only=True):
@@ -111,8 +130,8 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
     traces: Literal["accumulating", "replacing"] = "accumulating"
     initial_q: Number = -250.0
 
-    tilings: Annotated[int, Meta(ge=1, le=128)] = 8
-    segments: Annotated[int, Meta(ge=1, le=10_000)] = 16
+    tilings: Annotated[int, Meta(ge=1, le=128)] = TILINGS
+    segments: Annotated[int, Meta(ge=1, le=10_000)] = SEGMENTS
     most_tiles: Annotated[int, Meta(ge=1, le=2**22)] = MOST_TILES  # any more are hashed
     tiling_seed: Annotated[int, Meta(ge=0)] | None = None  # one tiling for all sessions
 
@@ -149,27 +168,23 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
         td.lanes["step_size"] = [lane.alpha / tilings for lane in lanes]
         td.lanes["replacing"] = [lane.traces == "replacing" for lane in lanes]
 
-        budgets = [min(told.budget, begin.episodes * world.step_cap) for told in begin.brief.lanes]
+        budgets = [world.most_advice(told.budget, begin.episodes) for told in begin.brief.lanes]
         pieces = max(lane.pieces(budget) for lane, budget in zip(lanes, budgets, strict=True))
         memory = empty_memory(len(lanes), pieces, world.dimensions, tilings)
-        fill(
-            memory.lanes,
-            "rehearsals",
-            "forgets",
-            "margin",
-            "patience",
-            "reach",
-        )
+        fill(memory.lanes, "rehearsals", "forgets", "margin", "patience", "reach")
         memory.lanes["use"] = [USES[lane.advice] for lane in lanes]
         memory.lanes["rate"] = np.minimum(2 * td.lanes["step_size"], 1)
         memory.lanes["scales"] = tiles.axes["scale"] / np.maximum(tiles.axes["segments"], 1)
 
-        initiative = blank_initiative(seeds, max(lane.places(world) for lane in lanes))
+        initiative = blank_initiative(
+            seeds,
+            places=max(lane.places(world) for lane in set(lanes)),
+            in_use=any(lane.asks() or lane.reuse for lane in lanes),
+        )
         fill(initiative.lanes, "ask_threshold", "reuse")
         initiative.lanes["asking"] = [ASKING[lane.ask] for lane in lanes]
 
         own = np.zeros(len(lanes), _lane(world.dimensions, tilings))
-        own["takes_initiative"] = [lane.asks() or lane.reuse > 0 for lane in lanes]
         own["offsets"] = [
             random_offsets(seed if same is None else same, world.dimensions, tilings)
             for seed, same in zip(seeds, (lane.tiling_seed for lane in lanes), strict=True)
@@ -182,13 +197,13 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
             return {
                 "segments": np.tile(tiles.axes["segments"].astype(int), (len(lanes), 1)),
                 "offsets": own["offsets"].copy(),
-                "weights": td.weights.cells["base"] + start,
+                "weights": td.weights.cells["base"][:, tiles.by_grid(tilings)] + start,
             }
 
         return SeatedStudent(TiledStudent(tiles, td, memory, initiative, own), keep)
 
     def tiles(self, world: World) -> Tiles:
-        return tiling_of(world, self.segments, self.tilings, self.most_tiles)
+        return tiling_of(world, self.segments, self.tilings, self.most_tiles).weave()
 
     def pieces(self, budget: int) -> int:
         return 0 if self.advice == "informed" else min(budget, MOST_PIECES)
@@ -216,4 +231,4 @@ class QLearning(Sarsa, frozen=True, kw_only=True):
 
 def _lane(dimensions: int, tilings: int) -> np.dtype[np.void]:
     offsets = "offsets", "f8", (dimensions, tilings)
-    return layout(offsets, ("intended", "i4"), ("takes_initiative", "i4"))
+    return layout(offsets, ("intended", "i8"))

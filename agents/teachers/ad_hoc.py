@@ -63,4 +63,4 @@ def count_visits(states: Array, world: World) -> Arrays:
 
 
 def _cells(world: World) -> tuple[Tiles, Array, Array]:
-    return tiling_of(world, 16, 1), np.zeros((world.dimensions, 1)), np.zeros(1, np.uint32)
+    return tiling_of(world, tilings=1), np.zeros((world.dimensions, 1)), np.zeros(1, np.uint32)

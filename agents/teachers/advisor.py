@@ -7,7 +7,7 @@ import numpy as np
 
 from ...protocol.batch import Arrays
 from ...protocol.chance import STREAM, other_than, uniform
-from ...protocol.compiled import Array, Record, inline, kernel, layout
+from ...protocol.compiled import Array, Record, bind, inline, kernel, layout
 from ...protocol.messages import Begin, Join
 from ...protocol.roles import SeatedTeacher, Teacher
 from ...protocol.rows import NO_ACTION
@@ -78,7 +78,8 @@ class Faculty:
     """Several advisors in one process, each with a run of lanes, so conditions share a batch."""
 
     def __init__(self, advisors: list[Teacher], first_lanes: list[int]) -> None:
-        self.advisors, self.first_lanes = advisors, np.array([*first_lanes, 2**30], np.uint32)
+        self.advisors = list(map(bind, advisors))
+        self.first_lanes = np.array([*first_lanes, 2**30], np.uint32)
 
     def advise(self, questions: Array, advice: Array) -> None:
         edges = questions["lane"].searchsorted(self.first_lanes).tolist()

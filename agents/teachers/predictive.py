@@ -13,11 +13,10 @@ from ...protocol.batch import World
 from ...protocol.compiled import Array, Record, kernel, layout
 from ...protocol.rows import NO_ACTION
 from ..td import best_action
-from ..tiles import Tiles, random_offsets, tiling_of
+from ..tiles import TILINGS, Tiles, random_offsets, tiling_of
 from .base import Rule, Seat
 from .mistake_correcting import MistakeCorrecting
 
-TILINGS = 8
 RETAINED = 0.5  # of the earlier counts, at each refit
 HABIT = 1e-6  # the weight of its actions anywhere, which decide where the tiles know nothing
 
@@ -68,7 +67,7 @@ class Predicting(NamedTuple):
 
 
 def predicting(rule: Rule, seats: Sequence[Seat[Any]], world: World) -> Predicting:
-    tiles = tiling_of(world, 16, TILINGS)
+    tiles = tiling_of(world).weave()
     lane = layout(
         ("offsets", "f8", (world.dimensions, TILINGS)),
         ("votes", "f8", (world.actions,)),
@@ -84,7 +83,7 @@ def predicting(rule: Rule, seats: Sequence[Seat[Any]], world: World) -> Predicti
 
 
 def predictor_bytes(world: World) -> int:
-    return tiling_of(world, 16, TILINGS).size * world.actions * 8
+    return tiling_of(world).size * world.actions * 8
 
 
 class Predictive(MistakeCorrecting, frozen=True, kw_only=True):

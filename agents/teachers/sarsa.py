@@ -13,14 +13,13 @@ from msgspec import field
 from ...protocol.batch import Arrays, World
 from ...protocol.compiled import Array, Record, inline, kernel, layout
 from ...protocol.settings import Count, Share
-from ..td import TD, best_action, blank_td
-from ..tiles import Tiles, random_offsets, tiling_of
+from ..td import TD, blank_td
+from ..tiles import TILINGS, Tiles, random_offsets, tiling_of
 from ..weights import bytes_per_lane
 from .base import Learner, Rule, Seat, column, same_shapes
 from .predictive import Predicting, predicting, predictor_bytes
 
 SILENCE, ADVICE = 0, 1
-TILINGS, SEGMENTS = 8, 16
 SLOT = 3  # pieces of advice, or episodes, in one tile
 MOST_SLOTS = 1000
 R_D = 1 / 0.9  # of Eq. 4, where r_max is the step cap
@@ -76,8 +75,8 @@ class LearnedTiming(NamedTuple):
         self.families.features(lane, asked, learner.active)
         self.td.evaluate(place)
         if not self.learning:
-            return best_action(learner.q) == ADVICE
-        choice = self.td.choose(place) if asked.open else SILENCE
+            return self.td.choose(place, False) == ADVICE
+        choice = self.td.choose(place, True) if asked.open else SILENCE
         if asked.episode > 0 or asked.step > 0:
             self.td.learn(place, lane.reward, choice, False)
         self.td.take(place, choice)
@@ -178,7 +177,7 @@ class Sarsa(Learner, frozen=True, kw_only=True):
         return Sarsa, self.predicts, *files["policy"]["scope"]
 
     def bytes_per_lane(self, world: World) -> int:
-        size = tiling_of(world, SEGMENTS, TILINGS).size
+        size = tiling_of(world).size
         return 2 * bytes_per_lane(size, 2) + self.predicts * predictor_bytes(world)
 
     def uses_announcements(self) -> bool:
@@ -186,7 +185,7 @@ class Sarsa(Learner, frozen=True, kw_only=True):
 
 
 def _families(world: World, budget: int, episodes: int) -> Families:
-    tiles = tiling_of(world, SEGMENTS, TILINGS)
+    tiles = tiling_of(world)
     m = tiles.size + (world.actions + 1) * TILINGS  # one more, for no action yet
     budget_slots, episode_slots = (min(n // SLOT, MOST_SLOTS) + 1 for n in (budget, episodes))
     first_l = m + budget_slots * TILINGS

@@ -57,7 +57,7 @@ class CriticCritic(StudentSettings, frozen=True, kw_only=True):
     def seat(cls, lanes: list[Self], begin: Begin) -> SeatedStudent:
         world, seeds = begin.world, [lane.seed for lane in begin.brief.lanes]
         budget = max(lane.budget for lane in begin.brief.lanes)
-        student = lanes[0].blank(seeds, world, min(budget, begin.episodes * world.step_cap))
+        student = lanes[0].blank(seeds, world, world.most_advice(budget, begin.episodes))
         for part, settings in (
             (student, ("tau", "epsilon", "samples", "rate", "online_rate", "fine_critic")),
             (student.coarse, ("trace_decay", "pessimism")),
