@@ -196,12 +196,21 @@ def pack(
         members = [slot for pairing in pairings for slot in by_pairing[pairing]]
         affordable = BATCH_BYTES // max(map(course.bytes_per_lane, pairings))
         usual = LANES if course.task.model() is not None else PYTHON_LANES
-        usual = FUSED_LANES if course.transport_for(pairings[0], transport) == "fused" else usual
+        fused = course.transport_for(pairings[0], transport) == "fused"
+        usual = FUSED_LANES if fused else usual
         most = max((lanes or min(usual, affordable)) // pairings[0].class_size, 1)
         share = math.ceil(workers * len(members) / len(slots))
+        if not (fused or lanes or any(pairings[0].programs)):
+            count = len(members) * pairings[0].class_size
+            share = min(share, max(count // fewest_lanes(course.task, pairings[0].student), 1))
         count = min(math.ceil(len(members) / most / share) * share, len(members))
         # Dealt like cards, so that each batch has its share of the long conditions.
         yield from (members[first::count] for first in range(count))
+
+
+def fewest_lanes(task: TaskSettings, student: StudentSettings) -> int:
+    """A trio with fewer would take nearly as long, so more trios would only use more memory."""
+    return student.fewest_lanes if task.model() is not None else 1
 
 
 def _compatibility(pairing: Pairing, transport: Transport) -> Hashable:

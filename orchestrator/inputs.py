@@ -1,16 +1,14 @@
 """What an experiment takes from outside its keys: users' files, programs and modules."""
 
-import hashlib
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..protocol.errors import BadInput
 from .experiment import Experiment, Table
+from .fingerprint import digest, fingerprint
 from .preparation.expert_kinds import Function
-from .preparation.workshop import fingerprint
 
 FREE_TO_CHANGE = ("sessions", "deadline")  # they alter no session's result
 
@@ -68,14 +66,6 @@ def program_digests(experiment: Experiment) -> dict[str, str]:
         if (own := experiment.folder / program).is_file() and own.is_relative_to(experiment.folder):
             found[program] = digest(own)
     return found | module_digests(modules(experiment))
-
-
-def digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
 def _tables(value: Any) -> Iterator[Table]:

@@ -11,23 +11,23 @@ import numpy as np
 
 from ..protocol.errors import BadInput
 from . import inputs
-from .batching import Pairing, Slot, Transport
-from .engines.classroom import Venue
+from .batching import Pairing, Slot, Transport, fewest_lanes
 from .engines.cores import usable_cores
 from .engines.engine import Engine
 from .engines.local import LocalEngine
 from .engines.reaching import WAIT, Cluster, Tls
+from .engines.trio import Venue
 from .experiment import Experiment
+from .fingerprint import fingerprint
 from .preparation.staffing import describe, staff
-from .preparation.workshop import Workshop, fingerprint
+from .preparation.workshop import Workshop
 from .progress import show_progress
 from .results import folder, pieces
-from .results.loading import Results
-from .results.summary import write_summary
-from .results.tables import write_tables
 
 if TYPE_CHECKING:
     from distributed import Client
+
+    from .results.loading import Results
 
 MAX_WORKERS, MAX_LANES = 1024, 65_536
 
@@ -48,7 +48,7 @@ def run(
     scheduler: str | None = None,
     tls: Tls | None = None,
     wait: float = WAIT,
-) -> Results:
+) -> "Results":
     """Run an experiment, or its file, into the folder `out`. The same folder again resumes.
 
     `workers` (by default one for each core), `lanes` and `transport` change no result.
@@ -74,6 +74,7 @@ def run(
         Path(record).resolve() if record else None,
         environment,
         Path(keys).resolve() if keys else None,
+        None if cluster else path / "logs",
     )
 
     with show_progress(progress) as bar, ExitStack() as claimed:
@@ -89,11 +90,12 @@ def run(
                 playing.callback(engine.close)
             about = claimed.enter_context(folder.claim(path, experiment))
             if transport == "zmq":
-                engine.warm_up(experiment.keys.sessions * len(experiment.conditions))
+                engine.warm_up(_trios_wanted(experiment, lanes))
             shop = Workshop(experiment, engine, path, bar)
             staffed = staff(shop)
-            if report:  # matplotlib is slow to import, and this thread will only be waiting
-                Thread(target=import_module, args=(".report.page", __package__)).start()
+            # polars and matplotlib are slow to import, and this thread will only be waiting.
+            last_step = ".report.page" if report else ".results.finishing"
+            Thread(target=import_module, args=(last_step, __package__)).start()
             _play_missing(shop, staffed, cast(Transport, transport), lanes)
 
         bar.begin("Writing results")
@@ -113,6 +115,11 @@ def check_options(workers: int | None, lanes: int | None, transport: str) -> Non
             raise BadInput(f"{name} = {value!r}: expected a whole number from 1 to {most:,}")
     if transport not in get_args(Transport):
         raise BadInput(f"transport = {transport!r}: choose from {', '.join(get_args(Transport))}")
+
+
+def _trios_wanted(experiment: Experiment, lanes: int | None) -> int:
+    fewest = lanes or min(fewest_lanes(experiment.task, c.student) for c in experiment.conditions)
+    return max(experiment.keys.sessions * len(experiment.conditions) // fewest, 1)
 
 
 def _play_missing(
@@ -139,13 +146,10 @@ def _play_missing(
         )
 
 
-def _write_results(path: Path, about: dict[str, Any], report: bool) -> Results:
-    write_tables(path, about)
-    about["messages"] = pieces.message_counts(path)
-    about["finished_sessions"] = about["experiment"]["sessions"]
-    folder.save_record(path, about)  # from here on, `load` reads the new tables
-    results = Results(path, about)
-    write_summary(path / "summary.csv", results.summary)
+def _write_results(path: Path, about: dict[str, Any], report: bool) -> "Results":
+    from .results.finishing import finish
+
+    results = finish(path, about)
     if report:
         from .report.page import write_report
 

@@ -18,8 +18,9 @@ from tutelage.agents.teachers.early import Early
 from tutelage.environment.tasks.mountain_car import MountainCar
 from tutelage.orchestrator import Experiment, Fault, load, run
 from tutelage.orchestrator.batching import Course, File, Pairing, Slot, Tutor
-from tutelage.orchestrator.engines.classroom import Classroom, Venue
+from tutelage.orchestrator.engines.classroom import Classroom
 from tutelage.orchestrator.engines.crew import Crew
+from tutelage.orchestrator.engines.trio import Venue
 from tutelage.protocol.line import PULSE
 from tutelage.protocol.link import TO_START, Link
 from tutelage.protocol.messages import Busy, Stop
@@ -73,7 +74,7 @@ def test_a_flaw_stops_the_run_by_name_and_finished_sessions_are_kept(role, flaw,
     first, *rest = str(fault.value).splitlines()
     assert first.startswith(f"the {role} ")
     assert named in first
-    assert rest == [f"The end of the {role}'s standard error:", f"last words of {flaw}"]
+    assert rest == [f"The end of the {role}'s output:", f"last words of {flaw}"]
     assert kept_sessions(tmp_path / "out") == [0, 1]
 
 

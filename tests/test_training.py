@@ -12,7 +12,8 @@ from support import row_of, tutelage
 from tutelage.agents.experts.tiled import from_table
 from tutelage.orchestrator import BadInput, Experiment, run
 from tutelage.orchestrator.batching import Course, File, Pairing, Tutor
-from tutelage.orchestrator.engines.classroom import Classroom, Venue
+from tutelage.orchestrator.engines.classroom import Classroom
+from tutelage.orchestrator.engines.trio import Venue
 from tutelage.orchestrator.paper.claims import claims, verdict
 from tutelage.orchestrator.preparation import files
 from tutelage.orchestrator.preparation.method import Training

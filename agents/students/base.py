@@ -1,7 +1,7 @@
 """What a student provides."""
 
 from collections.abc import Hashable
-from typing import Self
+from typing import ClassVar, Self
 
 from ...protocol.batch import World
 from ...protocol.messages import Begin
@@ -10,6 +10,8 @@ from ...protocol.settings import Label, Settings
 
 
 class StudentSettings(Settings, frozen=True, kw_only=True):
+    fewest_lanes: ClassVar[int] = 1  # for which a trio of its own pays
+
     name: Label = ""  # the label in results; by default the kind
 
     @classmethod

@@ -139,4 +139,6 @@ def empty_memory(lanes: int, pieces: int, dimensions: int, tilings: int) -> Memo
         ("forgets", "?"),
     )
     shape = lanes, min(max(pieces, 1), MOST_PIECES)
-    return Memory(np.zeros(shape, piece_layout(dimensions, tilings)), np.zeros(lanes, lane), pieces > 0)
+    return Memory(
+        np.zeros(shape, piece_layout(dimensions, tilings)), np.zeros(lanes, lane), pieces > 0
+    )

@@ -122,6 +122,7 @@ def blocks(rows: Array, first: int) -> tuple[Array, Array]:
 
 class Sarsa(StudentSettings, frozen=True, kw_only=True):
     off_policy: ClassVar[bool] = False
+    fewest_lanes: ClassVar[int] = 64  # they take a tenth as long as a round trip
 
     epsilon: Share = 0.05
     alpha: Share = 0.08  # divided among the tilings

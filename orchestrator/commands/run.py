@@ -1,9 +1,10 @@
 """tutelage run"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from ..engines.reaching import WAIT
 
@@ -23,6 +24,7 @@ Assignments = Annotated[
 
 
 def run(
+    context: Context,
     file: Annotated[
         Path | None, Argument(help="An experiment in TOML. [default: a demonstration]")
     ] = None,
@@ -61,18 +63,24 @@ def run(
     ] = False,
 ) -> None:
     """Run an experiment, print its summary, and write its results and report."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # so that numpy starts no thread
     from ...protocol.process import load_numba
+    from ..engines.cores import usable_cores
+    from ..engines.launching import forking_ahead
 
     load_numba()
+    trios_here = transport == "zmq" and not (dry_run or scheduler or environment)
+    context.with_resource(forking_ahead((workers or usable_cores()) if trios_here else 0))
+
     from .. import running
-    from ..dry_run import print_plan
     from ..experiment import Experiment
-    from ..report.terminal import print_summary
 
     file = file or DEMONSTRATION
     experiment = Experiment.from_file(file, assignments or [])
     out = out or running.default_folder(experiment, file.stem)
     if dry_run:
+        from ..dry_run import print_plan
+
         running.check_options(workers, lanes, transport)
         print_plan(experiment, out)
         return
@@ -90,5 +98,7 @@ def run(
         tls=tls if any(tls) else None,
         wait=wait,
     )
+    from ..report.terminal import print_summary
+
     print_summary(results)
     print(f"Report: {out / 'report.html'}")

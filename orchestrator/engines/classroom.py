@@ -18,8 +18,6 @@ from ...protocol.messages import Done, Finished, Progress
 from ..batching import Course, Slot, Transport, lanes_of
 from .trio import Programs, Trio, Venue
 
-__all__ = ["Classroom", "Outcome", "Venue"]
-
 
 @dataclass
 class Outcome:

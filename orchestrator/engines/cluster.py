@@ -19,12 +19,13 @@ from distributed.client import ClosedClientError
 from distributed.protocol.serialize import to_serialize
 
 from ...protocol.errors import BadInput, Fault
+from .. import release
 from ..progress import Progress
-from . import release
-from .classroom import Classroom, Venue
+from .classroom import Classroom
 from .dask_worker import Branch, Caretaker, dismiss, lack_of, name_of, work
 from .engine import WIND_DOWN, Engine, Item, Result
 from .fitness import Needs
+from .trio import Venue
 
 RESULTS_HELD = 8  # the others wait on their workers, however many end at once
 COUNT_EVERY = 2.0  # seconds between counts of the workers

@@ -1,22 +1,18 @@
 """Roles that run as local processes, under one launcher, with a private folder for sockets."""
 
 import os
-import shutil
 import signal
-import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-
-import msgspec
 
 from ...protocol.errors import Fault, culprit, printable
 from ...protocol.line import HUNG_UP
 from . import launcher
 from .cores import pin
+from .launching import obtain_launcher
 
 LAST_WORDS = 1.0  # seconds between a role's hanging up and its exit, in either order
 LEAVING = 2.0  # seconds that a program has to exit when told to stop
@@ -24,9 +20,8 @@ LEAVING = 2.0  # seconds that a program has to exit when told to stop
 
 class Crew:
     def __init__(self) -> None:
-        short = len(os.fsencode(tempfile.gettempdir())) < 70  # a socket's path holds 103 bytes
-        self.folder = Path(tempfile.mkdtemp(prefix="tutelage-", dir=None if short else "/tmp"))
-        self.launcher: subprocess.Popen[bytes] | None = None
+        self.launcher = obtain_launcher()
+        self.folder = self.launcher.folder
         self.mourning_since = 0.0
 
     def endpoint(self, role: str) -> str:
@@ -45,25 +40,13 @@ class Crew:
 
     def start(
         self,
-        commands: Mapping[str, Sequence[str]],
+        commands: dict[str, list[str]],
         cwd: Path,
         core: int | None = None,
         show_output: bool = False,
     ) -> None:
-        with (self.folder / "launcher.log").open("wb") as log:
-            self.launcher = subprocess.Popen(
-                [*launcher.PYTHON, launcher.__name__, self.folder],
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=None if show_output else subprocess.DEVNULL,
-                stderr=log,
-                cwd=cwd,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True,
-            )
-        assert self.launcher.stdin is not None
-        pin(self.launcher.pid, core)  # before it knows what to start, so that all inherit this
-        self.launcher.stdin.write(msgspec.json.encode(commands) + b"\n")
+        pin(self.launcher.process.pid, core)  # before it starts any role, so that all inherit this
+        self.launcher.order(launcher.Orders(commands, os.fsencode(cwd), show_output))
 
     def exits(self) -> dict[str, int]:
         """The status of each role that has ended, earliest first."""
@@ -72,8 +55,8 @@ class Crew:
             for line in (self.folder / "exits").read_text().splitlines():
                 name, status = line.split()
                 ended[name] = int(status)
-        if self.launcher and self.launcher.poll() is not None:
-            ended["launcher"] = self.launcher.returncode
+        if (status_of_launcher := self.launcher.status()) is not None:
+            ended["launcher"] = status_of_launcher
         return ended
 
     def wait(self, roles: Iterable[str], seconds: float) -> dict[str, int]:
@@ -97,20 +80,22 @@ class Crew:
             ended = self.wait([role], LAST_WORDS)
             role = "launcher" if "launcher" in ended else role
             text = _death(role, ended[role]) if role in ended else text
-        if words := launcher.tail(self.folder / f"{role}.log").decode(errors="replace").strip():
-            text += f"\nThe end of the {role}'s standard error:\n{printable(words)}"
+        log = launcher.log_of(self.folder, role)
+        if words := launcher.tail(log).decode(errors="replace").strip():
+            text += f"\nThe end of the {role}'s output:\n{printable(words)}"
         return Fault(text)
 
+    def keep_logs(self, folder: Path) -> None:
+        """Add what each role has printed to its log in that folder."""
+        for log in self.folder.glob("*.log"):
+            with suppress(OSError):  # a full disk will be told by whatever matters more
+                if printed := launcher.tail(log, launcher.LOG_BYTES):
+                    folder.mkdir(exist_ok=True)
+                    with (folder / log.name).open("ab") as kept:
+                        kept.write(printed)
+
     def close(self) -> None:
-        if self.launcher is not None:
-            with self.launcher as process:
-                process.terminate()
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(3)
-                with suppress(ProcessLookupError, PermissionError):  # if it could not clear up
-                    os.killpg(process.pid, signal.SIGKILL)
-            self.launcher = None
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self.launcher.close()
 
 
 def executable(word: str) -> str:

@@ -16,9 +16,10 @@ from distributed.utils import sync
 
 from ...protocol.errors import BadInput, Fault
 from ..batching import Course, Slot, Transport
-from .classroom import Classroom, Outcome, Venue
+from .classroom import Classroom, Outcome
 from .fitness import Needs
 from .school import School
+from .trio import Venue
 
 GRACE = 1.0  # seconds
 

@@ -13,9 +13,10 @@ from ...protocol.batch import Spec
 from ...protocol.errors import BadInput
 from .. import inputs
 from ..experiment import Experiment
+from ..fingerprint import digest
 from ..preparation.expert_kinds import EXPERTS
+from ..release import RELEASE, mismatch
 from .crew import executable
-from .release import RELEASE, mismatch
 
 START_UP = 120.0  # seconds for a trial import of the Python code that an experiment names
 
@@ -46,10 +47,10 @@ class Needs(NamedTuple):
         for program in map(executable, self.programs):
             if not shutil.which(folder / program if "/" in program else program):
                 return f"has no program {program!r}"
-        for script, digest in self.scripts.items():
+        for script, wanted in self.scripts.items():
             if not (folder / script).is_file():
                 return f"has no {folder / script}"
-            if inputs.digest(folder / script) != digest:
+            if digest(folder / script) != wanted:
                 return f"has another version of {folder / script}"
         return self._lack_as_a_role(folder) if self.tasks or self.experts else None
 
@@ -70,8 +71,8 @@ class Needs(NamedTuple):
             TASKS.load(task).located(Path.cwd())
         for expert in self.experts:
             EXPERTS.load(expert).located(Path.cwd())
-        for module, digest in inputs.module_digests(self.modules).items():
-            if digest != self.modules[module]:
+        for module, found in inputs.module_digests(self.modules).items():
+            if found != self.modules[module]:
                 raise BadInput(f"it has another version of the module {module}")
 
 

@@ -13,7 +13,9 @@ import select
 import shutil
 import signal
 import sys
-from contextlib import suppress
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -24,43 +26,74 @@ from ...protocol.line import PULSE
 from ...protocol.process import ENDPOINT, load_numba
 
 PYTHON = (sys.executable, "-P", "-m")  # -P: users' own files must not shadow what we import
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 COULD_NOT_START = 127
 TAIL_BYTES, LOG_BYTES = 2000, 2**20
 
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 
 
-def main(folder: Path) -> None:
+class Orders(msgspec.Struct):
+    commands: dict[str, list[str]]  # by role
+    cwd: bytes
+    show_output: bool  # or else a role's standard output goes to its log, as its errors do
+
+
+def main(folder: Path) -> NoReturn:
     parent = os.getppid()
     signal.signal(signal.SIGTERM, lambda *_: _clear_up(folder))
     _prctl(_SET_CHILD_SUBREAPER, 1)  # orphaned grandchildren become ours, even daemons
     try:
-        commands = msgspec.json.decode(sys.stdin.readline(), type=dict[str, list[str]])
-    except msgspec.DecodeError:  # the orchestrator is gone already
+        orders = msgspec.json.decode(sys.stdin.buffer.readline(), type=Orders)
+    except msgspec.DecodeError:  # it was not needed, or the orchestrator is gone
         _clear_up(folder)
 
     roles = {}
-    for name, command in sorted(commands.items(), key=lambda role: _forkable(role[1])):
+    for name, command in sorted(orders.commands.items(), key=lambda role: _forkable(role[1])):
         if _forkable(command):
             load_numba()
         if (pid := os.fork()) == 0:
-            _become(name, command, folder)
+            with never_returning():
+                _become(name, orders, folder)
         roles[pid] = name
 
     try:
         # Standard input closes when the orchestrator ends, unless a fork of it holds the pipe.
         while not select.select([sys.stdin], [], [], PULSE)[0] and os.getppid() == parent:
             _note_exits(roles, folder)
-            for name in commands:
-                _trim(folder / f"{name}.log")
+            for name in orders.commands:
+                _trim(log_of(folder, name))
     finally:
         _clear_up(folder)
 
 
-def tail(log: Path) -> bytes:
+def log_of(folder: Path, role: str) -> Path:
+    return folder / f"{role}.log"
+
+
+def open_log(folder: Path, role: str) -> int:
+    return os.open(log_of(folder, role), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+
+
+@contextmanager
+def never_returning() -> Iterator[None]:
+    """End a fork as Python ends a program, without going back into its parent's code."""
+    status: object = 1
+    try:
+        yield
+        status = 0
+    except SystemExit as ending:
+        status = ending.code
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status if isinstance(status, int) else 1)
+
+
+def tail(log: Path, size: int = TAIL_BYTES) -> bytes:
     with suppress(FileNotFoundError), log.open("rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - TAIL_BYTES, 0))
-        return file.read(TAIL_BYTES)
+        file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
+        return file.read(size)
     return b""
 
 
@@ -69,23 +102,28 @@ def _forkable(command: list[str]) -> bool:
     return sys.platform == "linux" and tuple(command[:3]) == PYTHON and ours
 
 
-def _become(name: str, command: list[str], folder: Path) -> NoReturn:
+def _become(name: str, orders: Orders, folder: Path) -> None:
+    command = orders.commands[name]
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(os.open(folder / f"{name}.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
-    os.environ[ENDPOINT] = f"ipc://{folder}/{name}"
+    os.dup2(open_log(folder, name), 2)
+    if not orders.show_output:
+        os.dup2(2, 1)
+    os.chdir(orders.cwd)
+    os.environ |= {ENDPOINT: f"ipc://{folder}/{name}", "PYTHONUNBUFFERED": "1"}
     if _forkable(command):
-        _retitle(f"tutelage {name}")
+        retitle(f"tutelage {name}")
+        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         sys.argv = command[3:]
         runpy.run_module(command[3], run_name="__main__")
-        os._exit(0)
+        return
     try:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         os.execvp(command[0], command)
     except (OSError, ValueError) as error:
-        print(f"{command[0]}: {getattr(error, 'strerror', error)}", file=sys.stderr, flush=True)
-        os._exit(COULD_NOT_START)
+        print(f"{command[0]}: {getattr(error, 'strerror', error)}", file=sys.stderr)
+        sys.exit(COULD_NOT_START)
 
 
 def _note_exits(roles: dict[int, str], folder: Path) -> None:
@@ -123,7 +161,7 @@ def _prctl(option: int, value: int) -> None:
         ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
 
 
-def _retitle(title: str) -> None:
+def retitle(title: str) -> None:
     """Write over the command line that `ps` shows, which a fork shares with its parent."""
     room = len(Path("/proc/self/cmdline").read_bytes())
     start = ctypes.c_void_p.in_dll(ctypes.CDLL(None), "program_invocation_name")

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from .classroom import Classroom, Venue
+from .classroom import Classroom
 from .engine import Engine, Item, Result
 from .school import School
+from .trio import Venue
 
 
 class LocalEngine(Engine):

@@ -22,14 +22,12 @@ class Program(NamedTuple):
 
 
 @contextmanager
-def run_program(
-    role: str, command: Sequence[str], deadline: float, cwd: Path, show_output: bool = False
-) -> Iterator[Program]:
+def run_program(role: str, command: Sequence[str], deadline: float, cwd: Path) -> Iterator[Program]:
     """An empty command is the built-in agent. Faults gain the end of its standard error."""
     with closing(Link(role, deadline)) as link, closing(Crew()) as crew:
         link.bind(crew.endpoint(role))
         link.while_waiting = crew.check_alive
-        crew.start({role: crew.agent(role, command)}, cwd, show_output=show_output)
+        crew.start({role: crew.agent(role, command)}, cwd, show_output=True)
         try:
             yield Program(link, crew)
         except Fault as fault:

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
     from ..experiment import Experiment
     from ..progress import Progress
-    from .classroom import Venue
     from .engine import Engine
+    from .trio import Venue
 
 WAIT, MAX_WAIT = 600.0, 30 * 86_400  # seconds; longer than Dask takes to drop a frozen worker
 CONNECTING = 10.0  # seconds

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from functools import partial
 
 from ...protocol.errors import Fault
-from .classroom import Classroom, Venue
+from .classroom import Classroom
+from .trio import Venue
 
 
 class School:

@@ -31,6 +31,7 @@ class Venue:
     record: Path | None = None  # a folder for a record of every message
     environment: str | None = None  # the address of an environment that is served elsewhere
     keys: Path | None = None  # the folder of keys for that address
+    logs: Path | None = None  # a folder for what the roles print
 
     def __post_init__(self) -> None:
         if self.environment and self.record:
@@ -117,6 +118,8 @@ class Trio:
         core = stack.enter_context(claim_core())
         self.crew = crew = Crew()
         stack.callback(crew.close)
+        if self.venue.logs:
+            stack.callback(crew.keep_logs, self.venue.logs)
         commands = {"environment": crew.environment(self.agents, self.venue.record)}
         commands |= {name: crew.agent(name, program) for name, program in self.agents.items()}
         crew.start(commands, self.venue.folder, core)

@@ -17,9 +17,10 @@ from ...protocol.errors import BadInput
 from ...protocol.settings import check
 from ..batching import File, Pairing, Slot, Tutor
 from ..engines.classroom import Outcome
+from ..fingerprint import fingerprint
 from . import files
 from .expert_kinds import EXPERTS, ExpertSettings, Function, Learned, Made, Optimal
-from .workshop import Workshop, fingerprint
+from .workshop import Workshop
 
 MAX_CORNERS = 25_000_000
 SCORED_EPISODES = 200

@@ -14,11 +14,12 @@ from ...protocol.batch import Arrays
 from ...protocol.errors import BadInput
 from ..batching import Pairing
 from ..engines.classroom import Classroom
+from ..fingerprint import fingerprint
 from . import files
 from .method import Method, Training
 from .policy_search import POLICY_SEARCH
 from .sarsa_training import SARSA_TRAINING
-from .workshop import Workshop, fingerprint
+from .workshop import Workshop
 
 METHODS: dict[type, Method] = {Sarsa: SARSA_TRAINING, Search: POLICY_SEARCH}
 

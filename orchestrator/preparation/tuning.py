@@ -9,9 +9,10 @@ from ...agents.students import STUDENTS
 from ...agents.teachers import TEACHERS
 from ...agents.teachers.base import TeacherSettings
 from ..batching import Pairing, Slot
+from ..fingerprint import fingerprint
 from ..results.writing import write_json
 from .sampling import sample_importances
-from .workshop import Workshop, fingerprint
+from .workshop import Workshop
 
 MOST_CANDIDATES = 8  # every teacher gets the same effort
 

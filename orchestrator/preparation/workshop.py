@@ -1,14 +1,11 @@
 """What every kind of preparation works with."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from ...protocol.compiled import Array
@@ -57,9 +54,3 @@ class Workshop:
 
 def _play(course: Course, room: Classroom, slots: list[Slot]) -> Outcome:
     return room.play(course, slots, "fused")
-
-
-def fingerprint(*parts: object) -> str:
-    """A short name that differs when any of these settings does."""
-    text = json.dumps(msgspec.to_builtins(parts), sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:10]

@@ -44,7 +44,7 @@ def replay_records(
             with _environment(record, deadline) as links:
                 compared += _replay(record, _lines(record, role), role, links)
         elif any(wanted(line.message) for line in _openings(record, role, trust)):
-            with run_program(role, command, deadline, Path.cwd(), show_output=True) as program:
+            with run_program(role, command, deadline, Path.cwd()) as program:
                 program.link.allow(deadline, TO_START)
                 program.link.expect(Hello)
                 lines = _batches(_lines(record, role), wanted)

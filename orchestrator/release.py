@@ -7,7 +7,7 @@ from pathlib import Path
 
 def _release() -> str:
     """The version and a digest of the source, since two checkouts may share a version."""
-    root, digest = Path(__file__).parents[2], hashlib.sha256()
+    root, digest = Path(__file__).parents[1], hashlib.sha256()
     for package in ("protocol", "environment", "agents", "orchestrator"):
         for path in sorted((root / package).rglob("[!.]*.py")):
             digest.update(path.read_bytes())
