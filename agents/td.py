@@ -45,7 +45,7 @@ class TD(NamedTuple):
     @kernel
     def take(self, number: int, action: int) -> None:
         lane = self.lanes[number]
-        value = self.weights.mark(number, lane.active, np.uint32(action), lane.replacing)
+        value = self.weights.mark(number, lane.active, action, lane.replacing)
         lane.previous_q = lane.initial_q + value
 
     @kernel

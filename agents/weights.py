@@ -71,15 +71,16 @@ class Weights(NamedTuple):
         book = self.books[lane]
         one, credit, count = 1.0 / book.scale, book.credit, np.uint64(book.count)
         bases = traces = 0.0
+        which = np.uint32(action)  # unsigned, so no index is checked for counting from the end
         for tile in active:
             cell = self.cells[lane, tile]
-            base, trace = cell.base[action], cell.trace[action]
+            base, trace = cell.base[which], cell.trace[which]
             bases, traces = bases + base, traces + trace
-            self.traced[lane, count] = tile * len(cell.trace) + action
+            self.traced[lane, count] = tile * len(cell.trace) + which
             count += np.uint64(trace == 0.0)
             raised = np.float32(one if replacing else trace + one)
-            cell.trace[action] = raised
-            cell.base[action] = base - (np.float64(raised) - trace) * credit  # the weight stays
+            cell.trace[which] = raised
+            cell.base[which] = base - (np.float64(raised) - trace) * credit  # the weight stays
         book.count = count
         return float(bases + traces * credit)
 

@@ -19,10 +19,12 @@ import psutil
 from distributed import Client
 from timing import TUTELAGE, time_command
 
-from tutelage.orchestrator import Experiment, run, running
+from tutelage.orchestrator import Experiment, run
 from tutelage.orchestrator.batching import LANES
 from tutelage.orchestrator.engines import engine
+from tutelage.orchestrator.results import finishing
 from tutelage.orchestrator.results.pieces import Piece
+from tutelage.orchestrator.teaching import Teaching
 
 TEACHERS = [{"kind": "early"}, {"kind": "mistake-correcting", "threshold": 1.0}]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -103,9 +105,11 @@ class Measured(Exception):
 
 
 @contextmanager
-def measuring(step: str, *processes: psutil.Process, last: bool = False) -> Iterator[list[float]]:
+def measuring(
+    owner: object, step: str, *processes: psutil.Process, last: bool = False
+) -> Iterator[list[float]]:
     """The seconds that one step of `run` takes, and each process's CPU seconds meanwhile."""
-    original, costs = getattr(running, step), []
+    original, costs = getattr(owner, step), []
 
     def clocks() -> list[float]:
         return [time.perf_counter(), *(sum(process.cpu_times()[:2]) for process in processes)]
@@ -117,10 +121,10 @@ def measuring(step: str, *processes: psutil.Process, last: bool = False) -> Iter
             raise Measured
         return result
 
-    setattr(running, step, measured)
+    setattr(owner, step, measured)
     with suppress(Measured):
         yield costs
-    setattr(running, step, original)
+    setattr(owner, step, original)
 
 
 def pieces(share: float) -> None:
@@ -129,7 +133,10 @@ def pieces(share: float) -> None:
 
     with tempfile.TemporaryDirectory() as out:
         run(Experiment(sessions=1, teacher=TEACHERS), Path(out, "compiled"), report=False)
-        with measuring("_play_missing") as played, measuring("write_tables") as joined:
+        with (
+            measuring(Teaching, "play_missing") as played,
+            measuring(finishing, "write_tables") as joined,
+        ):
             run(experiment(4), Path(out, "real"), workers=1, report=False)
         content = next(Path(out).glob("real/pieces/*.npz")).read_bytes()
     playing, joining = played[0] / 4, joined[0] / 4
@@ -141,7 +148,7 @@ def pieces(share: float) -> None:
         tempfile.TemporaryDirectory() as out,
     ):
         client.run(stand_in, content)
-        with measuring("_play_missing", psutil.Process(), scheduler, last=True) as costs:
+        with measuring(Teaching, "play_missing", psutil.Process(), scheduler, last=True) as costs:
             run(experiment(count), Path(out, "stand-ins"), client=client)
         assert len(list(Path(out).glob("stand-ins/pieces/*.npz"))) == count
 

@@ -164,7 +164,7 @@ def draw_ground(axes, pillar):
 
 @drawing.styled
 def trajectories(sessions):
-    figure, panels = drawing.panels(list(sessions), 3, (3.2, 3.4), footer=0.3)
+    figure, panels = drawing.panels(list(sessions), 3, (3.3, 3.4), footer=0.3)
     for axes, (title, session) in zip(panels, sessions.items(), strict=True):
         groups = [("Led (episodes 0 to 19)", 0, 20, "0.75"), ("Last five", 75, 80, "#0072B2")]
         if "pillar" in title:
@@ -180,7 +180,7 @@ def trajectories(sessions):
 
 @drawing.styled
 def confidence_maps(sessions):
-    figure, panels = drawing.panels(list(sessions), 3, (3.2, 3.4), footer=0.7)
+    figure, panels = drawing.panels(list(sessions), 3, (3.3, 3.4), footer=0.7)
     edges = np.arange(-0.125, 10.2, 0.25)
     for axes, (title, session) in zip(panels, sessions.items(), strict=True):
         kept = session.keep()

@@ -15,7 +15,7 @@ from ..agents.teachers.base import TeacherSettings
 from ..environment.tasks import TASKS
 from ..environment.tasks.base import TaskSettings
 from ..protocol import rows
-from ..protocol.batch import Arrays, Batch, Brief, Lane, World
+from ..protocol.batch import Arrays, Batch, Brief, Lane, Spec, World, trials_in
 from ..protocol.chance import derive_seed
 from ..protocol.errors import BadInput
 
@@ -46,6 +46,12 @@ class Tutor(NamedTuple):
         arrays = {use: file.arrays for use, file in self.files.items()}
         return self.settings.shape(arrays), self.files["expert"].key
 
+    def spec(self) -> Spec:
+        return TEACHERS.spec(self.settings, **{use: file.key for use, file in self.files.items()})
+
+    def lane(self, session: int, seed: int, agent: int) -> Lane:
+        return Lane(session, seed, agent, self.budget, may_compare=self.settings.feedback == "pair")
+
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
@@ -53,10 +59,16 @@ class Pairing:
     tutors: tuple[Tutor, ...]
     class_size: int = 1
 
+    @property
+    def tutor(self) -> Tutor:
+        """The one teacher of a pairing that is being prepared."""
+        (tutor,) = self.tutors
+        return tutor
+
     def given(self, **files: File) -> "Pairing":
         """The same with more files for its one teacher."""
-        (tutor,) = self.tutors
-        return Pairing(self.student, (tutor._replace(files=tutor.files | files),), self.class_size)
+        tutor = self.tutor._replace(files=self.tutor.files | files)
+        return Pairing(self.student, (tutor,), self.class_size)
 
     @property
     def budget(self) -> int:
@@ -103,30 +115,15 @@ class Course:
 
         def teacher_brief(seat: int) -> Brief:
             tutors = [pairing.tutors[seat] for pairing in pairings]
-            pairs = [tutor.settings.feedback == "pair" for tutor in tutors]
-            return Brief(
-                [
-                    Lane(
-                        n,
-                        seed(n, seat),
-                        pairings[p],
-                        p.tutors[seat].budget,
-                        False,
-                        pairs[pairings[p]],
-                    )
-                    for p, n, _ in lanes
-                ],
-                [
-                    TEACHERS.spec(t.settings, **{u: f.key for u, f in t.files.items()})
-                    for t in tutors
-                ],
-                {file.key: file.arrays for tutor in tutors for file in tutor.files.values()},
-                self.keep_teacher,
-            )
+            files = {file.key: file.arrays for tutor in tutors for file in tutor.files.values()}
+            told = [
+                tutors[pairings[p]].lane(n, seed(n, seat), agent=pairings[p]) for p, n, _ in lanes
+            ]
+            return Brief(told, [tutor.spec() for tutor in tutors], files, self.keep_teacher)
 
         student = Brief(
             [
-                Lane(n, seed(n, "student"), pairings[p], p.budget, p.student.asks())
+                Lane(n, seed(n, "student"), pairings[p], p.budget, may_ask=p.student.asks())
                 for p, n, _ in lanes
             ],
             [STUDENTS.spec(pairing.student) for pairing in pairings],
@@ -155,14 +152,14 @@ class Course:
         return "zmq" if any(pairing.programs) or (wanted == "fused" and not fusable) else wanted
 
     def bytes_per_lane(self, pairing: Pairing) -> int:
-        advice = min(pairing.budget, len(pairing.tutors) * self.episodes * self.world.step_cap)
-        evaluations = self.episodes // self.evaluate_every if self.evaluate_every else 0
+        advice = self.world.most_advice(pairing.budget, len(pairing.tutors) * self.episodes)
+        trials = trials_in(self.episodes, self.evaluate_every, self.evaluation_episodes)
         size = (
             pairing.student.bytes_per_lane(self.world, advice)
             + sum(tutor.settings.bytes_per_lane(self.world) for tutor in pairing.tutors)
             + self.task.bytes_per_lane()
             + advice * rows.ledger_entry(self.world.dimensions).itemsize
-            + (self.episodes + evaluations * self.evaluation_episodes) * rows.EPISODE.itemsize
+            + (self.episodes + trials) * rows.EPISODE.itemsize
         )
         if size * pairing.class_size > SESSION_BYTES:
             raise BadInput(

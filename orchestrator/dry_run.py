@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
+from ..protocol.batch import trials_in
 from .experiment import Experiment
 from .preparation.staffing import planned_work
 from .report.terminal import print_table
 from .results import folder, pieces
 
 
-def print_plan(experiment: Experiment, out: Path) -> None:
+def print_plan(experiment: Experiment, out: Path, keep_stored: bool) -> None:
     keys, conditions = experiment.keys, experiment.conditions
-    folder.record_for(out, experiment)  # it refuses a folder that the run would refuse
-    stored = pieces.take_stock(out, len(conditions), keys.sessions).finished.sum(axis=1)
+    tags = folder.record_for(out, experiment, keep_stored)["tags"]  # it refuses as the run would
+    stored = pieces.take_stock(out, tags, keys.sessions).finished.sum(axis=1)
     missing = keys.sessions - stored
     print_table(
         ["Student", "Teacher", "Budget", "Sessions stored", "Sessions to play"],
@@ -29,8 +30,7 @@ def print_plan(experiment: Experiment, out: Path) -> None:
 
     sessions = int(missing.sum())
     stages = [*planned_work(experiment), ("Teaching", sessions * keys.episodes)]
-    if keys.evaluate_every:
-        trials = keys.episodes // keys.evaluate_every * keys.evaluation_episodes
+    if trials := trials_in(keys.episodes, keys.evaluate_every, keys.evaluation_episodes):
         stages.append(("Evaluating", sessions * trials))
     stages.append(("In all", sum(episodes for _, episodes in stages)))
     print_table(

@@ -1,12 +1,11 @@
 """An experiment: its keys, checked and with every default filled in, and its conditions."""
 
 import copy
-import itertools
 import json
-import math
 import os
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self, TypeVar
@@ -25,13 +24,14 @@ from ..environment.tasks import TASKS
 from ..protocol.batch import Spec
 from ..protocol.errors import BadInput
 from ..protocol.settings import Registry, Settings, check, suggestion
-from .experiment_file import assign, read_keys
+from .experiment_file import assign, read_keys, tidy
 from .preparation.expert_kinds import EXPERTS, ExpertSettings
+from .sweeps import MAX_CONDITIONS, sweep
 
-MAX_CONDITIONS = 2_000
 MAX_EPISODES = 200_000_000  # over all sessions and conditions
 
 Table = dict[str, Any]
+Agents = str | Table | Annotated[list[str | Table], Meta(min_length=1)]
 Budget = Annotated[int, Meta(ge=0, le=10**9)]
 Kind = TypeVar("Kind", bound=Settings)
 Agent = TypeVar("Agent", StudentSettings, TeacherSettings)
@@ -54,8 +54,8 @@ class Keys(Settings, frozen=True, kw_only=True):
     tuning_sessions: Annotated[int, Meta(ge=1, le=10**5)] = 32  # for each value tried
     deadline: Annotated[float, Meta(ge=0.01, le=86_400)] = 60.0  # seconds for one reply
     expert: str | Table = field(default_factory=dict)
-    student: Table | Annotated[list[Table], Meta(min_length=1)]
-    teacher: Table | Annotated[list[Table], Meta(min_length=1)]
+    student: Agents
+    teacher: Agents
 
 
 class Condition(NamedTuple):
@@ -73,8 +73,8 @@ class Experiment:
     """Takes the keys of an experiment file. Relative paths in them start from `folder`."""
 
     def __init__(self, folder: str | PathLike[str] = ".", /, **keys: Any) -> None:
-        self.folder = Path(folder).resolve()
-        keys = json.loads(json.dumps(DEFAULT_KINDS | keys, default=_plain))
+        self.folder = Path(folder).expanduser().resolve()
+        keys = DEFAULT_KINDS | tidy(json.loads(json.dumps(keys, default=_plain)))
         self.task = self._settings(TASKS, check(keys, Keys).task, "task", {})
         self.world = self.task.world()
         self._defaults = self.task.defaults()
@@ -96,10 +96,11 @@ class Experiment:
     @classmethod
     def from_file(cls, path: str | PathLike[str], assignments: Iterable[str] = ()) -> Self:
         """Read a TOML file. Each of `assignments` is a `KEY=VALUE`, as for `--set`."""
-        keys = copy.deepcopy(DEFAULT_KINDS) | read_keys(Path(path))
+        path = Path(path).expanduser()
+        keys = copy.deepcopy(DEFAULT_KINDS) | read_keys(path)
         for assignment in assignments:
             assign(keys, assignment)
-        return cls(Path(path).parent, **keys)
+        return cls(path.parent, **keys)
 
     def filled(self) -> Table:
         """The keys with every default filled in. They make the same experiment again."""
@@ -116,7 +117,7 @@ class Experiment:
     def expert_of(self, table: str | Table | None, where: str) -> ExpertSettings:
         if table is None:
             return self.expert
-        table = {"kind": table} if isinstance(table, str) else table
+        table = _as_table(table)
         table = self._defaults["expert"] | table if "kind" not in table else table
         return self._settings(EXPERTS, table, where, self._defaults)
 
@@ -142,6 +143,8 @@ class Experiment:
             member = self._settings(TEACHERS, table, where, self._defaults)
             if isinstance(member, Vote) or member.class_size > 1:
                 raise BadInput(f"{where} cannot be a vote, or have a class_size of its own")
+            if member.own_budget(self.world) is not None:
+                raise BadInput(f"{where} needs a budget of its own, so it cannot share a vote's")
             members.append(
                 replace(member, name=member.name or f"{TEACHERS.spec(member).kind} {number}")
             )
@@ -158,25 +161,33 @@ class Experiment:
     def _settings(
         self, kinds: Registry[Kind], table: str | Table, where: str, defaults: dict[str, Table]
     ) -> Kind:
-        table = {"kind": table} if isinstance(table, str) else dict(table)
+        table = _as_table(table)
         kind = table.pop("kind", None)
         if not isinstance(kind, str):
             raise BadInput(f"{where} needs a kind: one of {', '.join(kinds.kinds)}")
         family, colon, name = kind.partition(":")  # as in "gym:Acrobot-v1"
         family = family.strip().lower()
-        suited = defaults.get(f"{kinds.role}.{family}", {}) | (
-            {"id": name.strip()} if colon else {}
-        )
-        return kinds.load(Spec(family, suited | table), where).located(self.folder)
+        if kinds.role == "task" and re.search(r"-v\d+$", family):
+            raise BadInput(f"{where}: unknown kind {kind!r}; did you mean 'gym:{kind}'?")
+        own = kinds.find(family, where).__struct_encode_fields__
+        for key in table:
+            if key in Keys.__struct_fields__ and key not in own:
+                raise BadInput(
+                    f"unknown key '{where}.{key}'; it belongs to the whole experiment, so move it "
+                    "above the first table"
+                )
+        suited = defaults.get(f"{kinds.role}.{family}", {})
+        named = {"id": name.strip()} if colon else {}
+        return kinds.load(Spec(family, suited | named | table), where).located(self.folder)
 
     def _agents(
-        self, kinds: Registry[Agent], tables: Table | list[Table], role: str
+        self, kinds: Registry[Agent], tables: Agents, role: str
     ) -> list[tuple[Agent, dict[str, float]]]:
         agents = []
         for number, table in enumerate(_listed(tables)):
             where = f"{role}.{number}"
-            for swept in _sweep(kinds, table, where):
-                agent = self._settings(kinds, table | swept, where, self._defaults)
+            for variant, swept in sweep(kinds, _as_table(table), where):
+                agent = self._settings(kinds, variant, where, self._defaults)
                 name = agent.name or agent.default_name(kinds.spec(agent).kind)
                 name += "".join(f" {key}={value:g}" for key, value in swept.items())
                 columns = {f"{role}_{key}": float(value) for key, value in swept.items()}
@@ -215,20 +226,6 @@ class Experiment:
             raise BadInput(f"student {student.name!r} needs look-ahead, which this task lacks")
 
 
-def _sweep(kinds: Registry[Any], table: Table, where: str) -> Iterator[dict[str, float]]:
-    """Every combination of the lists given for settings that take one number."""
-    kind = str(table.get("kind")).strip().lower()
-    numeric = kinds.find(kind).numeric_keys() if kind in kinds.kinds else set()
-    lists = {key: table[key] for key in table if key in numeric and isinstance(table[key], list)}
-    for key, values in lists.items():
-        if not values or not all(isinstance(value, int | float) for value in values):
-            raise BadInput(f"{where}.{key} = {values!r:.60}: a sweep is a list of numbers")
-    if math.prod(map(len, lists.values())) > MAX_CONDITIONS:
-        raise BadInput(f"{where} sweeps too many values: the limit is {MAX_CONDITIONS:,}")
-    for combination in itertools.product(*lists.values()):
-        yield dict(zip(lists, combination, strict=True))
-
-
 def _plain(value: Any) -> Any:
     """What Python users pass where a file would have a number, a list or a string."""
     if isinstance(value, np.generic | np.ndarray | range):
@@ -239,6 +236,11 @@ def _plain(value: Any) -> Any:
         f"{value!r:.60} cannot be a setting: roles are other processes, so name code as "
         "'module:name'"
     )
+
+
+def _as_table(value: str | Table) -> Table:
+    """A bare word is a kind."""
+    return {"kind": value} if isinstance(value, str) else dict(value)
 
 
 def _listed(value: Any) -> list[Any]:

@@ -7,21 +7,38 @@ from typing import Any
 from ..protocol.errors import BadInput
 
 MAX_BYTES = 2**20
+UNREAD = ("options", "kwargs", "sweep")  # tables that are passed to users' own code as they are
 
 
 def read_keys(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise BadInput(f"{path}: an experiment file is at most {MAX_BYTES >> 20} MiB")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        keys: dict[str, Any] = tidy(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return keys
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{path} is not valid TOML: {error}") from None
+        several = "; for several, write [[teacher]] or [[student]]" * (" twice" in str(error))
+        raise BadInput(f"{path} is not valid TOML: {error}{several}") from None
     except RecursionError:
         raise BadInput(f"{path} is nested too deeply") from None
+
+
+def tidy(value: Any) -> Any:
+    """The same with our keys as we spell them, whatever their letter case, dashes and spaces."""
+    if isinstance(value, list):
+        return list(map(tidy, value))
+    if not isinstance(value, dict):
+        return value
+    table = {}
+    for written, inner in value.items():
+        if (key := _spelt(written)) in table:
+            raise BadInput(f"the key {key!r} is given twice, once as {written!r}")
+        table[key] = inner if key in UNREAD else tidy(inner)
+    return table
 
 
 def assign(keys: dict[str, Any], assignment: str) -> None:
@@ -33,12 +50,20 @@ def assign(keys: dict[str, Any], assignment: str) -> None:
         value = tomllib.loads(f"value = {text}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
         value = text  # a bare word, since shells eat quotes
-    _assign(keys, key.split("."), value, key)
+    path: list[str] = []
+    for part in key.split("."):
+        path.append(part if set(path) & set(UNREAD) else _spelt(part))
+    _assign(keys, path, value if set(path) & set(UNREAD) else tidy(value), key)
+
+
+def _spelt(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
 
 
 def _assign(holder: Any, path: list[str], value: Any, key: str) -> None:
     head, *rest = path
     if isinstance(holder, list):
+        holder[:] = [{"kind": item} if isinstance(item, str) else item for item in holder]
         chosen = holder
         if head.isdecimal():
             chosen, path = holder[int(head) : int(head) + 1], rest

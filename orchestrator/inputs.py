@@ -1,26 +1,36 @@
-"""What an experiment takes from outside its keys: users' files, programs and modules."""
+"""All that decides an experiment's results: its keys, and users' files, programs and modules."""
 
+import itertools
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..agents.experts.function import module_of
 from .experiment import Experiment, Table
+from .experiment_file import UNREAD
 from .fingerprint import digest, fingerprint
 from .preparation.expert_kinds import Function
+from .sources import files_of, with_imports
 
 FREE_TO_CHANGE = ("sessions", "deadline")  # they alter no session's result
 
 
 def identity(experiment: Experiment) -> Table:
     """A digest of each key that decides a session's result, wherever the experiment is kept."""
-    keys = {key: value for key, value in experiment.filled().items() if key not in FREE_TO_CHANGE}
-    for table in _tables(keys):
-        table.pop("folder", None)  # the modules there count as programs
-        if table.get("load"):
-            table["load"] = digest(experiment.folder / table["load"])
-    return {key: fingerprint(value) for key, value in keys.items()}
+    keys = _portable(experiment.filled(), experiment.folder)
+    return {key: fingerprint(value) for key, value in keys.items() if key not in FREE_TO_CHANGE}
+
+
+def condition_fingerprints(experiment: Experiment) -> list[str]:
+    keys = _portable(experiment.filled(), experiment.folder)
+    students = {table["name"]: fingerprint(table) for table in keys["student"]}
+    teachers = {table["name"]: fingerprint(table) for table in keys["teacher"]}
+    return [
+        fingerprint(students[student.name], teachers[teacher.name], budget)
+        for student, teacher, budget, _ in experiment.conditions
+    ]
 
 
 def commands(experiment: Experiment) -> list[tuple[str, ...]]:
@@ -36,21 +46,21 @@ def functions(experiment: Experiment) -> list[Function]:
     return [expert for expert in experts if isinstance(expert, Function)]
 
 
-def scripts(experiment: Experiment) -> dict[str, str]:
-    """The digest of what each command runs, such as teacher.js in `node teacher.js`."""
-    found = {}
-    for _, *arguments in commands(experiment):
-        script = next((word for word in arguments if not word.startswith("-")), "")
-        if os.path.isfile(experiment.folder / script):  # noqa: PTH113 (any word will do here)
-            found[script] = digest(experiment.folder / script)
-    return found
+def scripts(command: Sequence[str], folder: Path) -> dict[str, str]:
+    """The digest of what a command runs, such as teacher.js in `node teacher.js`, and imports."""
+    for before, word in itertools.pairwise(command):
+        if before == "-m":
+            return _digests(files_of(f"{word}.__main__", folder), folder, folder)
+        if os.path.isfile(script := folder / word):  # noqa: PTH113 (any word will do here)
+            return _digests([script], script.parent, folder)
+    return {}
 
 
 def modules(experiment: Experiment) -> list[str]:
     """Those that experts and the task name, as "module:function" and "gym:module:Id"."""
-    names = [expert.function for expert in functions(experiment)]
-    names += [getattr(experiment.task, key, None) or "" for key in ("id", "entry_point")]
-    return [name.partition(":")[0] for name in names if ":" in name]
+    names = [getattr(experiment.task, key, None) or "" for key in ("id", "entry_point")]
+    names = [name for name in names if ":" in name]
+    return [module_of(name) for name in (*(f.function for f in functions(experiment)), *names)]
 
 
 def module_digests(names: Iterable[str]) -> dict[str, str]:
@@ -59,19 +69,45 @@ def module_digests(names: Iterable[str]) -> dict[str, str]:
     return {name: digest(Path(source)) for name, source in sources.items() if source}
 
 
+def command_digests(command: Sequence[str], folder: Path) -> dict[str, str]:
+    """Those of its scripts, and of the program itself if it is the user's."""
+    program = folder / command[0]
+    own = [program] if program.is_file() and program.is_relative_to(folder) else []
+    return _digests(own, program.parent, folder) | scripts(command, folder)
+
+
+def shared_digests(experiment: Experiment) -> dict[str, str]:
+    """Those of the task's and the experts' modules, and of what they import beside the file."""
+    names, folder = modules(experiment), experiment.folder
+    own = [file for name in names for file in files_of(name, folder)]
+    return _digests(own, folder, folder) | module_digests(names)
+
+
 def program_digests(experiment: Experiment) -> dict[str, str]:
     """The digest of each of the user's scripts and modules."""
-    found = scripts(experiment)
-    for program, *_ in commands(experiment):
-        if (own := experiment.folder / program).is_file() and own.is_relative_to(experiment.folder):
-            found[program] = digest(own)
-    return found | module_digests(modules(experiment))
+    found: dict[str, str] = {}
+    for command in commands(experiment):
+        found |= command_digests(command, experiment.folder)
+    return found | shared_digests(experiment)
+
+
+def _digests(files: list[Path], root: Path, folder: Path) -> dict[str, str]:
+    """By their paths from the experiment's folder."""
+    return {os.path.relpath(path, folder): digest(path) for path in with_imports(files, root)}
+
+
+def _portable(keys: Table, folder: Path) -> Table:
+    for table in _tables(keys):
+        table.pop("folder", None)  # the modules there count as programs
+        if table.get("load"):
+            table["load"] = digest(folder / table["load"])
+    return keys
 
 
 def _tables(value: Any) -> Iterator[Table]:
     """Every table among these keys, but for those that are passed unread to users' own code."""
     if isinstance(value, dict):
         yield value
-        value = [inner for key, inner in value.items() if key not in ("options", "kwargs")]
+        value = [inner for key, inner in value.items() if key not in UNREAD]
     for inner in value if isinstance(value, list) else ():
         yield from _tables(inner)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from rich import progress as bars
 from rich.console import Console
@@ -33,7 +34,8 @@ def show_progress(visible: bool) -> Iterator[Progress]:
         bars.TaskProgressColumn(),
         bars.TimeRemainingColumn(),
     )
-    hidden = not (visible and (console.is_terminal or console.is_jupyter))
+    can_show = find_spec("ipywidgets") if console.is_jupyter else console.is_terminal
+    hidden = not (visible and can_show)
     with bars.Progress(
         *columns, console=console, transient=True, disable=hidden, refresh_per_second=4
     ) as display:

@@ -7,11 +7,9 @@ from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Any, cast, get_args
 
-import numpy as np
-
 from ..protocol.errors import BadInput
 from . import inputs
-from .batching import Pairing, Slot, Transport, fewest_lanes
+from .batching import Transport, fewest_lanes
 from .engines.cores import usable_cores
 from .engines.engine import Engine
 from .engines.local import LocalEngine
@@ -22,7 +20,9 @@ from .fingerprint import fingerprint
 from .preparation.staffing import describe, staff
 from .preparation.workshop import Workshop
 from .progress import show_progress
-from .results import folder, pieces
+from .release import RELEASE
+from .results import folder
+from .teaching import Teaching
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -41,6 +41,7 @@ def run(
     transport: str = "zmq",
     progress: bool = True,
     report: bool = True,
+    keep_stored: bool = False,
     record: str | PathLike[str] | None = None,
     environment: str | None = None,
     keys: str | PathLike[str] | None = None,
@@ -52,6 +53,7 @@ def run(
     """Run an experiment, or its file, into the folder `out`. The same folder again resumes.
 
     `workers` (by default one for each core), `lanes` and `transport` change no result.
+    `keep_stored` resumes although code has changed since the stored sessions were played.
     `record` is a folder for a record of every message. `environment` is the address of roles
     that are served on other hosts, and `keys` the folder of keys for them.
 
@@ -63,7 +65,7 @@ def run(
         experiment = Experiment.from_file(experiment)
     check_options(workers, lanes, transport)
     cluster = Cluster.chosen(client, scheduler, tls, wait)
-    path = Path(out or default_folder(experiment, "experiment")).resolve()
+    path = _absolute(out or default_folder(experiment, "experiment"))
     if (record or environment) and transport != "zmq":
         raise BadInput("only the zmq transport can be recorded, or reach another host")
     if (record or environment) and cluster:
@@ -71,9 +73,9 @@ def run(
     venue = Venue(
         experiment.keys.deadline,
         experiment.folder,
-        Path(record).resolve() if record else None,
+        _absolute(record) if record else None,
         environment,
-        Path(keys).resolve() if keys else None,
+        _absolute(keys) if keys else None,
         None if cluster else path / "logs",
     )
 
@@ -81,14 +83,14 @@ def run(
         with ExitStack() as playing:
             engine: Engine
             if cluster:
-                folder.record_for(path, experiment)  # refuse it before waiting for workers
+                folder.record_for(path, experiment, keep_stored)  # before waiting for workers
                 engine = playing.enter_context(cluster.engine(experiment, venue, workers, bar))
             else:
                 engine = LocalEngine(
                     1 if environment else workers or usable_cores(), venue, bar.advance
                 )
                 playing.callback(engine.close)
-            about = claimed.enter_context(folder.claim(path, experiment))
+            about = claimed.enter_context(folder.claim(path, experiment, keep_stored))
             if transport == "zmq":
                 engine.warm_up(_trios_wanted(experiment, lanes))
             shop = Workshop(experiment, engine, path, bar)
@@ -96,7 +98,15 @@ def run(
             # polars and matplotlib are slow to import, and this thread will only be waiting.
             last_step = ".report.page" if report else ".results.finishing"
             Thread(target=import_module, args=(last_step, __package__)).start()
-            _play_missing(shop, staffed, cast(Transport, transport), lanes)
+            teaching = Teaching(shop, staffed, about["tags"], cast(Transport, transport), lanes)
+            releases = about.setdefault("releases", [])
+            own_code = about["programs"] or inputs.commands(experiment)
+            if (own_code or releases != [RELEASE]) and not keep_stored:
+                teaching.spot_check()
+            if RELEASE not in releases:
+                releases.append(RELEASE)
+                folder.save_record(path, about)
+            teaching.play_missing()
 
         bar.begin("Writing results")
         about |= describe(shop, staffed)
@@ -117,33 +127,13 @@ def check_options(workers: int | None, lanes: int | None, transport: str) -> Non
         raise BadInput(f"transport = {transport!r}: choose from {', '.join(get_args(Transport))}")
 
 
+def _absolute(path: str | PathLike[str]) -> Path:
+    return Path(path).expanduser().resolve()
+
+
 def _trios_wanted(experiment: Experiment, lanes: int | None) -> int:
     fewest = lanes or min(fewest_lanes(experiment.task, c.student) for c in experiment.conditions)
     return max(experiment.keys.sessions * len(experiment.conditions) // fewest, 1)
-
-
-def _play_missing(
-    shop: Workshop, staffed: list[list[Pairing]], transport: Transport, lanes: int | None
-) -> None:
-    keys = shop.experiment.keys
-    finished, damaged = pieces.take_stock(shop.folder, len(staffed), keys.sessions)
-    for path in damaged:
-        shop.progress.say(f"{path} is damaged, so its sessions are played again")
-        path.unlink()
-    slots = [
-        Slot(pairings[session // size % len(pairings)], session, number)
-        for number, pairings in enumerate(staffed)
-        for size in [pairings[0].class_size]
-        for session in (np.flatnonzero(~finished[number, ::size]) * size).tolist()
-    ]
-    course = shop.course(
-        "results", evaluate_every=keys.evaluate_every, evaluation_episodes=keys.evaluation_episodes
-    )
-    shop.progress.begin("Teaching", finished.size * keys.episodes, finished.sum() * keys.episodes)
-    with pieces.saving(shop.folder) as save:
-        shop.engine.play_and_reduce(
-            course, slots, pieces.make_piece, lambda _, piece: save(piece), transport, lanes
-        )
 
 
 def _write_results(path: Path, about: dict[str, Any], report: bool) -> "Results":

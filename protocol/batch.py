@@ -74,3 +74,8 @@ class Batch(Value, frozen=True):
     evaluate_every: int = 0
     evaluation_episodes: int = 1
     look_ahead: bool = False
+
+
+def trials_in(episodes: int, evaluate_every: int, evaluation_episodes: int) -> int:
+    """How many episodes of evaluation one session has."""
+    return episodes // evaluate_every * evaluation_episodes if evaluate_every else 0

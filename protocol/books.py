@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import rows
-from .batch import Batch, World
+from .batch import Batch, World, trials_in
 from .compiled import layout
 from .messages import Finished, Join
 from .referee import STUDENT, TASK, Foul, Referee
@@ -52,7 +52,7 @@ def appoint_referee(batch: Batch, world: World, joins: list[Join]) -> Referee:
         seat["announcements"] = join.announcements
 
     most_advice = np.minimum(seats["remaining"][:, batch.pools], batch.episodes * world.step_cap)
-    evaluations = batch.episodes // batch.evaluate_every if batch.evaluate_every else 0
+    trials = trials_in(batch.episodes, batch.evaluate_every, batch.evaluation_episodes)
     referee = Referee(
         desk,
         lanes,
@@ -62,7 +62,7 @@ def appoint_referee(batch: Batch, world: World, joins: list[Join]) -> Referee:
         questions=np.zeros(count, rows.question(world.dimensions)),
         advice=np.zeros(count, rows.ADVICE),
         episodes=np.zeros((count, batch.episodes), rows.EPISODE),
-        evaluations=np.zeros((count, evaluations * batch.evaluation_episodes), rows.EPISODE),
+        evaluations=np.zeros((count, trials), rows.EPISODE),
         ledger=np.zeros(most_advice.sum(), rows.ledger_entry(world.dimensions)),
     )
     referee.call_roll()

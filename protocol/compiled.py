@@ -69,7 +69,7 @@ class _Bound:
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._role, name)
-        method = getattr(found, "__func__", None)
+        method: Any = getattr(found, "__func__", None)
 
         def first_call(*arguments: object) -> Any:
             types = tuple(map(numba.typeof, (self._role, *arguments)))
@@ -134,7 +134,7 @@ def _cache_folder() -> str:
     for package in ("protocol", "environment", "agents"):
         for path in sorted((root / package).rglob("*.py")):
             source = path.read_bytes()
-            if b"compiled import" in source:
+            if b"compiled import" in source or path.name == "rules.py":
                 digest.update(source)
     home = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("tutelage")
     return str(Path(home, digest.hexdigest()[:16]))

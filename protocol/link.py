@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import zmq
 
-from . import messages
+from . import messages, rules
 from .errors import Fault, broke, printable
 from .line import PULSE, Line
 from .messages import MAX_BYTES, VERSION, AnyMessage, Busy, Error, Message
@@ -19,11 +19,6 @@ TO_START = 10.0  # added to the deadline while a role starts, or prepares a batc
 BUSY_FOR = 2.0  # the least that one `busy` buys
 MOST_BUSY = 600.0  # the most that `busy` can add to one wait
 IDLE = 7 * 24 * 3600.0  # for which a role waits for its next request
-
-WELL_FORMED = "a message must be well formed"
-SAME_VERSION = "both sides must speak the same version of the protocol"
-SMALL_ENOUGH = "a message must be within its size limit"
-IN_TURN = "a role may speak only in its turn"
 
 
 class Link(Line):
@@ -111,7 +106,7 @@ class Link(Line):
         if isinstance(message, Error):
             return Fault(f"the {self.peer} gave up: {printable(message.reason[:4000])}")
         got = f"{messages.name(type(message))} {message.seq}"
-        return self.broke(IN_TURN, f"expected {expected}, got {got}")
+        return self.broke(rules.IN_TURN, f"expected {expected}, got {got}")
 
     def broke(self, rule: str, detail: str) -> Fault:
         return broke(self.peer, rule, detail)
@@ -120,15 +115,17 @@ class Link(Line):
         if self.overhear:
             self.overhear(False, data)
         if len(data) > self.largest:
-            raise self.broke(SMALL_ENOUGH, f"expected {self.largest:,} bytes, got {len(data):,}")
+            raise self.broke(
+                rules.SMALL_ENOUGH, f"expected {self.largest:,} bytes, got {len(data):,}"
+            )
         try:
             message: AnyMessage = messages.decode(data)
         except messages.MALFORMED as error:
             if (version := messages.version_in(data)) != VERSION:
-                raise self.broke(SAME_VERSION, f"expected {VERSION}, got {version}") from None
+                raise self.broke(rules.SAME_VERSION, f"expected {VERSION}, got {version}") from None
             problem = "nested too deeply" if isinstance(error, RecursionError) else str(error)
             detail = f"{printable(problem[:200])}; it starts {data[:12].hex(' ')}"
-            raise self.broke(WELL_FORMED, detail) from None
+            raise self.broke(rules.WELL_FORMED, detail) from None
         return message
 
     def _count_down(self, left: float) -> float:

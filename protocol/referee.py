@@ -13,6 +13,7 @@ referee as it was. What it passes on it writes itself, into `questions` and `adv
 import math
 from typing import NamedTuple
 
+from . import rules
 from .compiled import Array, Record, copy, inline, kernel
 from .rows import NO_ACTION
 
@@ -48,7 +49,7 @@ class Referee(NamedTuple):
                 total += coordinate
             if not math.isfinite(total):
                 blame(desk, seen.lane, 0)
-                raise Foul("states and rewards must be finite numbers")
+                raise Foul(rules.FINITE)
 
         announcing = watching = False
         for i in range(desk.rows):
@@ -86,7 +87,7 @@ class Referee(NamedTuple):
                 check_action(desk, number, said.action)
                 if said.asks and not self.lanes[number].may_ask:
                     blame(desk, number, said.asks)
-                    raise Foul("a student may ask only if the experiment allows it")
+                    raise Foul(rules.ASKS_IF_ALLOWED)
 
         for i in range(desk.rows):
             lane = self.lanes[self.observations[i].lane]
@@ -133,7 +134,7 @@ class Referee(NamedTuple):
                 check_action(desk, number, action)
                 if desk.announcing and action != bound_action(lane.announced, self.advice[i]):
                     blame(desk, number, action)
-                    raise Foul("a step must be the advised action, or else the announced one")
+                    raise Foul(rules.FOLLOWS_ADVICE)
 
         for i in range(desk.rows):
             number = self.observations[i].lane
@@ -208,16 +209,16 @@ class Referee(NamedTuple):
         check_action(desk, asked.lane, answer.action)
         blame(desk, asked.lane, answer.action)
         if asked.remaining == 0:
-            raise Foul("a teacher may not advise past its budget")
+            raise Foul(rules.WITHIN_BUDGET)
         if not asked.open:
-            raise Foul("a teacher may advise only where a question is open")
+            raise Foul(rules.ONLY_IF_OPEN)
         if answer.worse != NO_ACTION:
             blame(desk, asked.lane, answer.worse)
             if not self.seats[teacher, asked.lane].may_compare:
-                raise Foul("a teacher may compare actions only if the experiment allows it")
+                raise Foul(rules.PAIRS_IF_ALLOWED)
             check_action(desk, asked.lane, answer.worse)
             if answer.worse == answer.action:
-                raise Foul("a pair must be two different actions")
+                raise Foul(rules.PAIRS_DIFFER)
 
     @kernel
     def write_ledger(self, teacher: int, asked: Record, answer: Record, remaining: int) -> None:
@@ -289,16 +290,16 @@ def bound_action(announced: int, advice: Record) -> int:
 def expect(desk: Record, turn: int, speaker: int, rows: int) -> None:
     desk.speaker, desk.foul_lane = speaker, -1
     if desk.turn != turn or (turn == ADVISE and speaker != desk.teacher):
-        raise Foul("a role may speak only in its turn")
+        raise Foul(rules.IN_TURN)
     if rows != (desk.questions if turn == ADVISE else desk.rows):
-        raise Foul("a reply must have one row for each row of its request")
+        raise Foul(rules.ONE_ROW_EACH)
 
 
 @inline
 def check_action(desk: Record, lane: int, action: int) -> None:
     if not 0 <= action < desk.action_count:
         blame(desk, lane, action)
-        raise Foul("an action must be one of the task's")
+        raise Foul(rules.KNOWN_ACTION)
 
 
 @inline

@@ -1,11 +1,10 @@
 """Stand-ins through which the environment talks to agents in other processes."""
 
-from typing import Any
-
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
+from . import rules
 from .batch import Arrays
+from .compiled import Array
 from .link import Link
 from .messages import (
     MAX_BYTES,
@@ -23,12 +22,6 @@ from .messages import (
 )
 from .roles import SeatedStudent, SeatedTeacher
 
-ONE_ROW_EACH = "a reply must have one row for each row of its request"
-ONE_FLAG_EACH = "a list in join must have one entry for each lane"
-OWN_ROLE = "an agent must take the role that it was started for"
-
-Rows = NDArray[Any]
-
 
 class _Remote:
     role: str
@@ -39,7 +32,7 @@ class _Remote:
         with link.starting():
             hello = link.expect(Hello)
         if hello.role != self.role:
-            raise link.broke(OWN_ROLE, f"expected {self.role}, got {hello.role}")
+            raise link.broke(rules.OWN_ROLE, f"expected {self.role}, got {hello.role}")
         self.max_lanes = hello.max_lanes
 
     def _begin(self, begin: Begin) -> Join:
@@ -50,7 +43,7 @@ class _Remote:
             join = link.expect(Join)
         for flags in (join.announcements, join.watches, join.advises):
             if isinstance(flags, list) and len(flags) != lanes:
-                raise link.broke(ONE_FLAG_EACH, f"expected {lanes}, got {len(flags)}")
+                raise link.broke(rules.ONE_FLAG_EACH, f"expected {lanes}, got {len(flags)}")
         return join
 
     def _end(self) -> Arrays:
@@ -60,9 +53,11 @@ class _Remote:
         self.link.largest = MAX_REPLY_BYTES
         return arrays if self.keeps else {}
 
-    def _fill(self, answers: Rows, rows: bytes) -> None:
+    def _fill(self, answers: Array, rows: bytes) -> None:
         if len(rows) != answers.nbytes:
-            raise self.link.broke(ONE_ROW_EACH, f"expected {answers.nbytes} bytes, got {len(rows)}")
+            raise self.link.broke(
+                rules.ONE_ROW_EACH, f"expected {answers.nbytes} bytes, got {len(rows)}"
+            )
         answers.view("u1").data[:] = rows
 
 
@@ -73,15 +68,15 @@ class RemoteStudent(_Remote):
         self._begin(begin)
         return SeatedStudent(self, self._end)
 
-    def announce(self, observations: Rows, announcements: Rows) -> None:
+    def announce(self, observations: Array, announcements: Array) -> None:
         self.link.send(Observe(self.link.next_seq(), observations.tobytes(), True))
         self._fill(announcements, self.link.expect(Announce).rows)
 
-    def follow(self, observations: Rows, advice: Rows, steps: Rows) -> None:
+    def follow(self, observations: Array, advice: Array, steps: Array) -> None:
         self.link.send(Advise(self.link.next_seq(), advice.tobytes()))
         self._fill(steps, self.link.expect(Step).rows)
 
-    def act(self, observations: Rows, steps: Rows) -> None:
+    def act(self, observations: Array, steps: Array) -> None:
         self.link.send(Observe(self.link.next_seq(), observations.tobytes(), False))
         self._fill(steps, self.link.expect(Step).rows)
 
@@ -92,6 +87,6 @@ class RemoteTeacher(_Remote):
     def seat(self, begin: Begin) -> SeatedTeacher:
         return SeatedTeacher(self, self._begin(begin), self._end)
 
-    def advise(self, questions: Rows, advice: Rows) -> None:
+    def advise(self, questions: Array, advice: Array) -> None:
         self.link.send(Consult(self.link.next_seq(), questions.tobytes()))
         self._fill(advice, self.link.expect(Advise).rows)

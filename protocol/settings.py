@@ -1,9 +1,12 @@
 """Settings of tasks and agents: typed once, and checked alike in a file and on the wire."""
 
 import difflib
+import json
+import os
 import pkgutil
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Generic, Self, TypeVar, cast
 
@@ -39,12 +42,12 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @classmethod
     def numeric_keys(cls) -> set[str]:
         """The settings that take one number, and no list."""
-        numeric = set()
-        for field in cast(inspect.StructType, inspect.type_info(cls)).fields:
-            types = {type(option) for option in getattr(field.type, "types", [field.type])}
-            if types & {inspect.IntType, inspect.FloatType} and inspect.ListType not in types:
-                numeric.add(field.encode_name)
-        return numeric
+        return {
+            key
+            for key, options in _options(cls).items()
+            if any(isinstance(option, inspect.IntType | inspect.FloatType) for option in options)
+            and not any(isinstance(option, inspect.ListType) for option in options)
+        }
 
 
 Kind = TypeVar("Kind", bound=Settings)
@@ -53,10 +56,11 @@ Kind = TypeVar("Kind", bound=Settings)
 def check(table: Mapping[str, Any], kind: type[Kind], where: str = "") -> Kind:
     """The table as settings, or BadInput that names the key at fault."""
     prefix = f"{where}." if where else ""
-    known = kind.__struct_encode_fields__
+    known = _options(kind)
     for key in table:
         if key not in known:
             raise BadInput(f"unknown key {prefix + key!r}{suggestion(key, known)}")
+    table = {key: _word(value, known[key], prefix + key) for key, value in table.items()}
     try:
         return msgspec.convert({**kind.presets(table), **table}, kind)
     except msgspec.ValidationError as error:
@@ -64,7 +68,39 @@ def check(table: Mapping[str, Any], kind: type[Kind], where: str = "") -> Kind:
         value = table.get(re.split(r"[.\[]", path)[0])
         shown = f" = {value!r:.60}" if value is not None else ""
         place = (prefix + path).removesuffix(".") or "experiment"
+        if problem == "Expected `array`, got `str`" and path in table:
+            problem = f"Expected a list, as in {json.dumps(str(value).split()):.80}"
         raise BadInput(f"{place}{shown}: {problem[0].lower()}{problem[1:]}") from None
+
+
+def beside(folder: Path, path: str) -> str:
+    """A path as a user wrote it, in an experiment that is kept in this folder."""
+    return str(folder / os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on "~nobody")
+
+
+def expanded(command: list[str]) -> list[str]:
+    """No shell reads a command, but everybody expects `~/` to be their home."""
+    return [beside(Path(), word) if word.startswith("~/") else word for word in command]
+
+
+@cache
+def _options(kind: type[Settings]) -> dict[str, Sequence[inspect.Type]]:
+    """For each key, the types that it may have."""
+    fields = cast(inspect.StructType, inspect.type_info(kind)).fields
+    return {field.encode_name: getattr(field.type, "types", [field.type]) for field in fields}
+
+
+def _word(value: Any, options: Sequence[inspect.Type], place: str) -> Any:
+    """Where a setting is one of a few words, that word, in whatever letter case it came."""
+    words = [
+        str(w) for kind in options if isinstance(kind, inspect.LiteralType) for w in kind.values
+    ]
+    if not (words and isinstance(value, str)):
+        return value
+    if (word := value.strip().lower()) not in words:
+        choices = [*words, *(["a number"] if len(options) > 1 else [])]
+        raise BadInput(f"{place} = {value!r:.60}: unknown value{suggestion(word, choices)}")
+    return word
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -52,7 +52,7 @@ def assert_same_play(one, other, teacher=None, other_teacher=None):
 
 
 def kept_sessions(out, sessions=4):
-    return pieces.take_stock(out, 1, sessions)[0][0].nonzero()[0].tolist()
+    return pieces.take_stock(out, [0], sessions)[0][0].nonzero()[0].tolist()
 
 
 @contextmanager

@@ -22,7 +22,7 @@ class Probe:
         self.weights = self.student.td.weights.cells["base"][0]
         self.weights[:] = np.random.default_rng(0).normal(size=self.weights.shape)
         offsets = keep()["offsets"][0]
-        self.tiles = textbook.active_tiles(HERE, WORLD, offsets, 16)
+        self.tiles = self.student.tiles.by_grid(8)[textbook.active_tiles(HERE, WORLD, offsets, 16)]
         self.worst, self.middle, self.best = self.q().argsort()
 
     def q(self):

@@ -5,10 +5,11 @@ import subprocess
 import sys
 
 import numpy as np
+import platformdirs
 import pytest
 from support import tutelage, write_experiment
 
-from tutelage.orchestrator import BadInput, Experiment, run
+from tutelage.orchestrator import BadInput, Experiment, load, run
 from tutelage.orchestrator.report.terminal import print_summary
 
 SMALL = {"sessions": 2, "episodes": 3, "teacher": [{"kind": "early"}]}
@@ -31,6 +32,15 @@ SMALL = {"sessions": 2, "episodes": 3, "teacher": [{"kind": "early"}]}
         ("[[teacher]]\nkind = 'importance'\nthreshold = nan", "teacher.0.threshold"),
         ("[[teacher]]\nkind = 'early'\n[[teacher]]\nkind = 'early'", "called 'early'"),
         ("[[student]]\nkind = 'sarsa'\nlambda = 2", "student.0.lambda = 2"),
+        ("[[student]]\nkind = 'sarsa'\nadvice = 'margn'", "did you mean 'margin'"),
+        ("[teacher]\nkind = 'importance'\nthreshold = 'high'", "choose from auto, a number"),
+        ("[teacher]\nkind = 'external'\ncommand = 'python t.py'", '["python", "t.py"]'),
+        ("[teacher]\nkind = 'early'\nsessions = 5", "move it above the first table"),
+        ("[teacher]\nkind = 'early'\n[teacher]\nkind = 'none'", "write [[teacher]]"),
+        ("task = 'MountainCar-v0'", "did you mean 'gym:MountainCar-v0'"),
+        ("task = 'gym:Mine-v0'", "gym:my_module:Mine-v0"),
+        ("seed = 1\nSeed = 2", "'seed' is given twice"),
+        ("teacher = {kind = 'vote', members = ['early', 'leading']}", "a budget of its own"),
         ("sessions = ", "not valid TOML"),
         ("seed = " + "[" * 5000, "nested too deeply"),
     ],
@@ -76,8 +86,10 @@ def test_a_folder_that_holds_another_experiment_is_left_alone(tmp_path):
 
 def test_a_file_as_people_save_it_is_the_same_experiment(tmp_path):
     text = '\ufefftask = " Mountain-Car"\r\n[[teacher]]\r\nkind = "EARLY "\r\n'
+    text += '[Student]\r\nKind = "sarsa"\r\nAdvice = "Margin"\r\ninitial-q = 0\r\n'
     (tmp_path / "é x.toml").write_bytes(text.encode())
-    clean = Experiment(teacher=[{"kind": "early"}])
+    student = {"kind": "sarsa", "advice": "margin", "initial_q": 0}
+    clean = Experiment(teacher=["early"], student=student)
     assert Experiment.from_file(tmp_path / "é x.toml").filled() == clean.filled()
 
 
@@ -88,6 +100,36 @@ def test_set_reaches_into_tables(tmp_path):
     assert filled["student"][0]["alpha"] == 0.5
     assert filled["teacher"][2]["threshold"] == 2
     assert filled["budget"] == [1, 2]
+
+
+def test_a_programs_options_keep_their_spelling(tmp_path):
+    teacher = {"kind": "external", "command": ["x"], "options": {"Step-Size": 1}}
+    file = write_experiment(tmp_path / "e.toml", teacher=teacher)
+    filled = Experiment.from_file(file, ["Teacher.Options.Two-Words=2"]).filled()
+    assert filled["teacher"][0]["options"] == {"Step-Size": 1, "Two-Words": 2}
+
+
+def test_a_tilde_is_the_users_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", platformdirs.user_cache_dir())
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (here := tmp_path / "here").mkdir()
+    monkeypatch.chdir(here)
+    run(Experiment(**SMALL), "~/out", transport="fused", report=False)
+    assert load("~/out").folder == tmp_path / "out"
+    assert tutelage("report", "~/out", "--out=~/page.html", cwd=here).returncode == 0
+    assert (tmp_path / "page.html").exists()
+    assert not list(here.iterdir())
+    own = Experiment(teacher={"kind": "external", "command": ["sh", "~/t.sh"]})
+    assert own.conditions[0].teacher.command == ["sh", str(tmp_path / "t.sh")]
+
+
+def test_a_teacher_that_never_advised_is_pointed_out(tmp_path, capsys):
+    teacher = {"kind": "importance", "threshold": 1000}
+    experiment = Experiment(**SMALL | {"teacher": teacher, "budget": [0, 5]})
+    print_summary(run(experiment, tmp_path, transport="direct", report=False))
+    printed = capsys.readouterr().out
+    assert "importance gave sarsa no advice at budget 5. Its threshold was 1000." in printed
+    assert "at budget 0" not in printed
 
 
 def test_the_python_api_takes_numpy_numbers_and_tuples():
@@ -119,20 +161,24 @@ def test_several_runs_give_one_report_and_figures_for_print(tmp_path):
             transport="fused",
             report=False,
         )
-    ended = tutelage("report", "seed0", "seed1", "--figures", "print", cwd=tmp_path)
+    choices = "--width", "3.25", "--measure", "reward", "--only", "budget=100"
+    ended = tutelage("report", "seed0", "seed1", "--figures", "print", *choices, cwd=tmp_path)
     assert ended.returncode == 0, ended.stderr
     page = (tmp_path / "comparison.html").read_text()
     assert "<h2>seed0</h2>" in page
     assert "<h2>seed1</h2>" in page
-    assert page.count("data:image/png") == 3
+    assert page.count("data:image/svg") == 3
     assert (tmp_path / "print/learning.pdf").read_bytes().startswith(b"%PDF")
+    drawing = (tmp_path / "print/learning.svg").read_text()
+    assert 'width="234pt"' in drawing
+    assert ">Reward per episode<" in drawing
 
 
 def test_a_script_needs_no_main_guard_and_may_sit_beside_files_with_our_names(tmp_path):
     for name in ("agents", "environment", "protocol"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('shadowed')")
     (tmp_path / "script.py").write_text(
-        "from tutelage.orchestrator import Experiment, run\n"
+        "from tutelage.orchestrator import Experiment, load, run\n"
         f"print(run(Experiment(**{SMALL}), report=False).episodes.height)\n"
     )
     ended = subprocess.run(

@@ -93,7 +93,7 @@ def test_the_command_says_what_was_expected_and_what_arrived(tmp_path):
     assert "expected: a whole number from 0 to world.actions - 1" in ended.stdout
     assert "(sent 7 in session 5, episode 0, step 0)" in ended.stdout
     assert "last words of out-of-range" in ended.stdout
-    assert ended.stderr == "tutelage: the teacher failed the check action-range\n"
+    assert ended.stderr == "tutelage: the teacher failed the check 'action-range'\n"
 
 
 def test_pytest_is_told_the_failed_check():

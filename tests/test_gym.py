@@ -3,11 +3,14 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env
 from polars.testing import assert_frame_equal
 from support import row_of
 
 from tutelage.orchestrator import BadInput, Experiment, Fault, run
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*Overriding environment Corridor")
 
 CORRIDOR = """
 import gymnasium
@@ -16,8 +19,8 @@ from gymnasium import spaces
 class Corridor(gymnasium.Env):
     '''Walk right to the end. Neither space starts at 0.'''
 
-    def __init__(self, length=5, breaks=False, as_dict=False):
-        self.length, self.breaks = length, breaks
+    def __init__(self, length=5, breaks=False, as_dict=False, pit=None, prize=-1):
+        self.length, self.breaks, self.pit, self.prize = length, breaks, pit, prize
         self.action_space = spaces.Discrete(3, start=-1)
         places = spaces.Discrete(length + 1, start=10)
         self.observation_space = spaces.Dict(place=places) if as_dict else places
@@ -30,8 +33,11 @@ class Corridor(gymnasium.Env):
 
     def step(self, action):
         assert action in (-1, 0, 1) and (self.surveyed or not self.breaks), "broken"
+        if self.pit and self.place + action < 0:
+            return 10, self.pit, True, False, {}
         self.place = max(self.place + int(action), 0)
-        return 10 + self.place, -1, self.place == self.length, False, {}
+        there = self.place == self.length
+        return 10 + self.place, self.prize if there else -1, there, False, {}
 
 gymnasium.register("Corridor-v0", Corridor, max_episode_steps=30)
 """
@@ -59,6 +65,31 @@ def test_a_users_own_environment_is_learned_alike_over_any_transport(tmp_path):
     unnamed = corridor(tmp_path, "gym:Corridor-v0", length=12)
     other = run(unnamed, tmp_path / "direct", transport="direct", lanes=3, workers=1, report=False)
     assert_frame_equal(other.episodes.drop("task"), results.episodes.drop("task"))
+
+
+@pytest.mark.parametrize(("prize", "rule"), [(-1, "arriving"), (5, "rewarded")])
+def test_ending_in_a_pit_is_no_success(prize, rule, tmp_path):
+    experiment = corridor(tmp_path, pit=-20, prize=prize)
+    assert experiment.task.success == rule
+    episodes = run(experiment, tmp_path / "out", transport="direct", report=False).episodes
+    ended = episodes.filter("terminated")
+    in_pit = ended["reward"] == -20 - (ended["steps"] - 1)
+    assert in_pit.any()
+    assert ended["success"].to_list() == (~in_pit).to_list()
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"additional_wrappers": (gymnasium.wrappers.Autoreset.wrapper_spec(),)},
+        {"kwargs": {"goal_velocity": np.zeros(1)}},
+    ],
+)
+def test_a_registration_that_cannot_reach_another_process_is_refused(extra, monkeypatch):
+    spec = EnvSpec("Mine-v0", "gymnasium.envs.classic_control:MountainCarEnv", **extra)
+    monkeypatch.setitem(gymnasium.registry, "Mine-v0", spec)
+    with pytest.raises(BadInput, match="name the module that registers it"):
+        Experiment(task="gym:Mine-v0")
 
 
 def test_an_environment_that_raises_is_named(tmp_path):

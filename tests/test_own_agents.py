@@ -219,3 +219,18 @@ def test_the_node_teacher_conforms_and_gives_the_built_in_ledger(tmp_path):
         tmp_path / "hashed", REAL | {"expert": learned, "teacher": [CORRECTING, node]}
     )
     assert_same_play(results, results, "built in", "node")
+
+
+def test_a_student_that_draws_chance_to_ask_does_not_depend_on_other_lanes(tmp_path):
+    source = """
+        class Dice:
+            def __init__(self, session): self.rng = session.rng
+            def choose(self, seen): return int(self.rng.integers(2))
+            def asks(self, seen): return self.rng.random() < 0.3
+            def learn(self, transition): pass
+        run_student(Dice)
+        """
+    student = external(program(tmp_path, source), may_ask=True)
+    keys = {"task": "gym:CartPole-v1", "student": student, "budget": [2, 25], "episodes": 5}
+    keys["expert"] = {"kind": "learned", "learners": 1, "episodes": 1}
+    assert_same_play(run_tiny(tmp_path / "one", keys, lanes=1), run_tiny(tmp_path / "all", keys))

@@ -38,3 +38,13 @@ def test_a_stored_expert_and_teacher_advise_as_they_did(kind, tmp_path):
     columns = "session", "episode", "step", "advised"
     stored = load(STORED).ledger.filter(teacher=kind)
     assert ledger.select(columns).rows() == stored.select(columns).rows() != []
+
+
+@pytest.mark.xdist_group("training")
+def test_a_stored_run_can_be_extended(tmp_path):
+    stored = load(STORED)
+    experiment = Experiment(**stored.record["experiment"] | {"sessions": 3})
+    folder = shutil.copytree(STORED, tmp_path / "run")
+    extended = run(experiment, folder, transport="fused", report=False)
+    assert extended.episodes.filter(pl.col("session") < 2).equals(stored.episodes)
+    assert extended.episodes.height == 3 * 3 * 4

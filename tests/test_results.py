@@ -18,7 +18,7 @@ from clusters import assert_identical, descendants, snippet, stored_pieces
 from polars.testing import assert_frame_equal
 from support import TUTELAGE, alive, tutelage, wait_until, write_experiment
 
-from tutelage.orchestrator import BadInput, Experiment, Fault, load, run
+from tutelage.orchestrator import BadInput, Experiment, Fault, batching, load, run
 from tutelage.orchestrator.results import folder, loading, pieces, tables
 from tutelage.orchestrator.running import default_folder
 
@@ -132,14 +132,18 @@ def test_any_damage_to_a_piece_is_noticed_or_harmless(out):
     sound, chance = path.read_bytes(), random.Random(0)
 
     def content():
-        return [list(map(bytes, p)) for t in pieces.TABLES for p in pieces.read_table(out, t, 2)]
+        return [
+            list(map(bytes, p))
+            for t in pieces.TABLES
+            for p in pieces.read_table(out, t, [0, 1, 2], 2)
+        ]
 
     expected, noticed = content(), 0
     for place in chance.sample(range(len(sound)), 150):
         flipped = bytes([sound[place] ^ 1 << chance.randrange(8)])
         for damaged in (sound[:place], sound[:place] + flipped + sound[place + 1 :]):
             path.write_bytes(damaged)
-            if pieces.take_stock(out, 3, 2).damaged:
+            if pieces.take_stock(out, [0, 1, 2], 2).damaged:
                 noticed += 1
             else:
                 assert content() == expected
@@ -220,14 +224,56 @@ def test_somebody_elses_files_are_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["summary.csv"]
 
 
-@pytest.mark.parametrize(
-    ("change", "named"),
-    [({"format": 2}, "has format 2"), ({"versions": {"tutelage": "0.0.7"}}, "Tutelage 0.0.7")],
-)
-def test_another_releases_run_is_not_resumed(out, change, named):
-    folder.save_record(out, folder.read_record(out) | change)
-    with pytest.raises(BadInput, match=named):
+def test_a_run_of_another_format_is_not_resumed(out):
+    folder.save_record(out, folder.read_record(out) | {"format": 2})
+    with pytest.raises(BadInput, match="has format 2"):
         play(out)
+
+
+def test_conditions_can_be_added_anywhere_and_only_they_are_played(whole, tmp_path):
+    play(tmp_path, teacher=KEYS["teacher"][1:2])
+    before = stored_pieces(tmp_path)
+    play(tmp_path)
+    assert_identical(tmp_path, whole.folder)
+    assert before.items() < stored_pieces(tmp_path).items()
+    assert sum(len(np.load(path)["finished"]) for path in tmp_path.glob("pieces/*")) == 3 * 6
+
+
+@pytest.mark.parametrize("writes", [3, 7])
+def test_added_conditions_can_be_given_up(out, short, writes, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(Fault):
+        fill_disk_after(writes, patch)
+        play(out, sessions=2, budget=[5, 30], lanes=100)
+    assert_reads_as(load(out), short)
+    play(out, sessions=2)
+    assert_identical(out, short.folder)
+
+
+def test_finished_conditions_are_never_dropped_or_changed(out):
+    with pytest.raises(BadInput, match="sarsa with early at budget 30 is changed or left out"):
+        play(out, teacher=["none", "early", "importance"])
+
+
+def test_a_mistake_found_before_anything_is_stored_does_not_spoil_the_folder(short, tmp_path):
+    with pytest.raises(BadInput, match="did you mean 'alpha'"):
+        play(tmp_path, expert={"kind": "learned", "student": {"alhpa": 0.1}})
+    assert_reads_as(play(tmp_path, sessions=2), short)
+
+
+def test_another_release_resumes_only_if_it_plays_the_same(out, whole, monkeypatch):
+    folder.save_record(out, folder.read_record(out) | {"releases": ["an earlier one"]})
+    before = (out / "run.json").read_bytes()
+    with monkeypatch.context() as patch, pytest.raises(BadInput, match="no longer plays as it did"):
+        patch.setattr(batching, "derive_seed", lambda *path: 1)
+        play(out)
+    assert (out / "run.json").read_bytes() == before
+    assert len(play(out).record["releases"]) == 2
+    assert_identical(out, whole.folder)
+
+
+def test_damaged_tuning_is_done_again(out, whole):
+    (out / "tuned.json").write_text("")
+    assert_reads_as(play(out), whole)
 
 
 def test_a_loaded_file_counts_by_its_content_and_not_its_place(short, whole, tmp_path):
@@ -241,29 +287,13 @@ def test_a_loaded_file_counts_by_its_content_and_not_its_place(short, whole, tmp
     assert default_folder(Experiment(home, expert=expert), "e") == name
     play(home / "out", home, expert=expert)
     assert_identical(home / "out", whole.folder)
+    borrowed = play(tmp_path / "unnamed", home, sessions=2, expert={"load": "expert.npz"})
+    assert borrowed.record["experts"][0]["kind"] == "learned"  # though the task's is "optimal"
 
     (home / "expert.npz").write_bytes(b"another")
     assert default_folder(Experiment(home, expert=expert), "e") != name
     with pytest.raises(BadInput, match="'expert' differs"):
         play(home / "out", home, expert=expert)
-
-
-def test_an_edited_program_does_not_inherit_the_old_ones_sessions(tmp_path):
-    out = tmp_path / "out"
-
-    def edited(text):
-        (tmp_path / "teacher.sh").write_text(text)
-        return Experiment(tmp_path, teacher={"kind": "external", "command": ["sh", "teacher.sh"]})
-
-    assert default_folder(edited("one"), "e") != default_folder(edited("two"), "e")
-    with folder.claim(out, edited("one")):
-        pass
-    with folder.claim(out, edited("two")):  # nothing was played, so it may still be mended
-        (out / "pieces").mkdir()
-    with pytest.raises(BadInput, match=r"teacher\.sh has changed"):
-        folder.record_for(out, edited("three"))
-    folder.save_record(out, folder.read_record(out) | {"programs": {}})
-    assert folder.record_for(out, edited("three"))["status"] == "running"
 
 
 @pytest.mark.slow

@@ -8,7 +8,9 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 from support import row_of
 
-from tutelage.orchestrator import Experiment, load, run
+from tutelage.orchestrator import BadInput, Experiment, load, run
+from tutelage.orchestrator.results import curves
+from tutelage.orchestrator.results.statistics import shared_unit
 
 KEYS = {
     "sessions": 6,
@@ -141,3 +143,70 @@ def test_intervals_are_students_t_over_paired_sessions(reference):
     paired = stats.ttest_rel(means("early"), means("none")).confidence_interval()
     assert (row["steps_low"], row["steps_high"]) == pytest.approx(tuple(alone))
     assert (row["steps_vs_none_low"], row["steps_vs_none_high"]) == pytest.approx(tuple(paired))
+
+
+def test_any_teacher_can_be_the_one_to_compare_with(reference):
+    gaps = reference.against("none")
+    others = reference.summary.filter(pl.col("teacher") != "none")
+    for end in ("", "_low", "_high"):
+        assert gaps[f"steps{end}"].to_list() == pytest.approx(others[f"steps_vs_none{end}"])
+    own = {"student": "sarsa", "budget": 110}
+    gap = reference.against("early").filter(teacher="random", **own)["steps"].item()
+    means = [row_of(reference, teacher, **own)["steps"] for teacher in ("random", "early")]
+    assert gap == pytest.approx(means[0] - means[1])
+    with pytest.raises(BadInput, match="did you mean 'early'"):
+        reference.against("erly")
+
+
+@pytest.mark.parametrize("rows_at_once", [10**6, 300])
+def test_a_curve_is_the_mean_of_each_episode(reference, rows_at_once, monkeypatch):
+    monkeypatch.setattr(curves, "ROWS_AT_ONCE", rows_at_once)
+    own = {"student": "sarsa", "teacher": "early", "budget": 110}
+    curve = reference.curves("reward").filter(**own)
+    rewards = reference.episodes.filter(**own)["reward"].to_numpy().reshape(6, 40)
+    assert curve["episodes"].to_list() == list(range(1, 41))
+    assert curve["reward"].to_list() == pytest.approx(rewards.mean(0))
+    reach = stats.t.ppf(0.975, 5) * stats.sem(rewards)
+    assert curve["reward_high"].to_list() == pytest.approx(rewards.mean(0) + reach)
+
+
+def test_the_spending_curve_counts_the_ledger_by_step(reference):
+    tables = reference.scan("episodes"), reference.scan("ledger")
+    spent = curves.spending_curves(*tables, reference.record).filter(student="sarsa", budget=30)
+    early = spent.filter(teacher="early")
+    assert early["advice"].to_list() == early["steps"].clip(0, 30).to_list()
+    assert spent.filter(teacher="none")["advice"].max() == 0
+    slowly = spent.filter(teacher="random")
+    assert slowly.filter(pl.col("steps") < 600)["advice"].max() < 20
+    assert slowly["advice"][-1] == 30
+
+
+def test_figures_show_the_chosen_conditions_at_the_chosen_width(reference):
+    figures = reference.figures(3.3, student="sarsa", budget=110, teacher=["none", "early"])
+    assert list(figures) == ["learning", "unaided", "spend", "map"]
+    assert {figure.get_figwidth() for figure in figures.values()} == {3.3}
+    (panel,) = figures["learning"].axes
+    assert [line.get_label() for line in panel.lines] == ["none", "early"]
+    with pytest.raises(BadInput, match="no condition has the budget '7'; choose from 30, 110"):
+        reference.figures(budget=7)
+    assert "<td>110</td>" in reference._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "units"),
+    [
+        ((1, 1), (2, 1), [0, 0, 1, 1, 2, 2]),
+        ((1, 3), (1, 1), [0, 1, 2, 0, 1, 2]),
+        ((1, 4), (1, 2), [0, 1, 0, 1, 0, 1]),
+        ((1, 3), (2, 1), [0] * 6),
+    ],
+)
+def test_a_difference_has_only_the_units_that_both_sides_keep_apart(first, second, units):
+    pair = [{"class_size": size, "trainings": count} for size, count in (first, second)]
+    assert pl.DataFrame({"session": range(6)}).select(shared_unit(*pair))[:, 0].to_list() == units
+
+
+def test_a_teacher_with_a_budget_of_its_own_is_compared_with_no_advice(tmp_path):
+    experiment = Experiment(sessions=3, episodes=4, teacher=["none", {"kind": "leading"}])
+    results = run(experiment, tmp_path, transport="direct", report=False)
+    assert row_of(results, "leading")["steps_vs_none"] < -390

@@ -93,8 +93,23 @@ def test_a_dry_run_counts_what_is_stored_and_refuses_what_a_run_would(tmp_path, 
     keys = SMALL | {"teacher": {"kind": "none"}}
     run(Experiment(**keys), tmp_path, **OPTIONS)
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
-    print_plan(Experiment(**keys | {"sessions": 5}), tmp_path)
+    print_plan(Experiment(**keys | {"sessions": 5}), tmp_path, False)
     assert ["sarsa", "none", "100", "2", "3"] in rows_of(capsys.readouterr().out)
     with pytest.raises(BadInput, match="'seed' differs"):
-        print_plan(Experiment(**keys, seed=1), tmp_path)
+        print_plan(Experiment(**keys, seed=1), tmp_path, False)
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before
+
+
+def test_a_programs_options_can_be_swept():
+    options = {"options": {"layers": [8, 8]}, "sweep": {"limit": [1, 2]}}
+    conditions = Experiment(teacher={"kind": "external", "command": ["x"], **options}).conditions
+    assert [(c.teacher.name, c.teacher.options, c.swept) for c in conditions] == [
+        (f"external limit={n}", {"layers": [8, 8], "limit": n}, {"teacher_limit": n})
+        for n in (1, 2)
+    ]
+
+
+def test_nothing_is_prepared_for_a_budget_of_0(tmp_path):
+    results = run(Experiment(**SMALL, budget=0, teacher=["sarsa", "random"]), tmp_path, **OPTIONS)
+    assert results.summary["advice"].to_list() == [0, 0]
+    assert not {"teachers", "experts", "tuned.json"} & {path.name for path in tmp_path.iterdir()}

@@ -2,7 +2,6 @@
 
 import json
 import pkgutil
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from ...protocol.batch import Arrays, World
 from ...protocol.compiled import Array
 from ...protocol.errors import BadInput, Fault
+from ...protocol.modules import import_beside
 
 
 class FunctionExpert:
@@ -48,10 +48,14 @@ def describe_function(name: str, folder: str, batched: bool) -> Arrays:
     return {"function": np.frombuffer(json.dumps([name, folder, batched]).encode(), np.uint8)}
 
 
+def module_of(name: str) -> str:
+    """Of "module:function"; of a dotted name, its first part."""
+    return name.partition(":" if ":" in name else ".")[0]
+
+
 def find_function(name: str, folder: str) -> Callable[[Any], Any]:
-    if folder not in sys.path:
-        sys.path.append(folder)
     try:
+        import_beside(folder, module_of(name))
         function: Callable[[Any], Any] = pkgutil.resolve_name(name)
     except Exception as error:
         raise BadInput(f"expert.function = {name!r} cannot be imported: {error!r}") from error

@@ -10,6 +10,7 @@ import numpy as np
 from ...protocol.batch import World
 from ...protocol.errors import Fault
 from ...protocol.messages import Begin
+from ...protocol.rules import KNOWN_ACTION
 
 
 @dataclass
@@ -45,6 +46,6 @@ def as_action(answer: Any, world: World) -> int:
 
 def not_an_action(answer: Any, world: World) -> Fault:
     return Fault(
-        "an action must be one of the task's "
+        f"{KNOWN_ACTION} "
         f"(expected a whole number from 0 to {world.actions - 1}, got {answer!r:.80})"
     )

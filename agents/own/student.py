@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from numpy.typing import NDArray
-
 from ...protocol.attend import attend_as_student
+from ...protocol.compiled import Array
 from ...protocol.messages import Begin
 from ...protocol.process import as_started_agent
 from ...protocol.referee import bound_action
@@ -13,23 +12,21 @@ from ...protocol.roles import SeatedStudent
 from ...protocol.rows import NO_ACTION
 from .session import Session, as_action, sessions_of
 
-Rows = NDArray[Any]
-
 
 class Seen(NamedTuple):
-    state: Rows
+    state: Array
     episode: int
     step: int
     evaluating: bool  # be greedy, and change nothing
-    successors: Rows | None  # with `look_ahead`: the state after each action
-    goals: Rows | None  # and whether that is a success
+    successors: Array | None  # with `look_ahead`: the state after each action
+    goals: Array | None  # and whether that is a success
 
 
 class Transition(NamedTuple):
-    state: Rows
+    state: Array
     action: int  # the one taken
     reward: float
-    next_state: Rows
+    next_state: Array
     terminated: bool
     truncated: bool
     advised: int | None
@@ -51,7 +48,7 @@ def run_student(student: Callable[[Session], Learner], *, max_lanes: int | None 
 
 
 class _Move(NamedTuple):
-    state: Rows
+    state: Array
     action: int
     advised: int | None = None
     worse: int | None = None
@@ -63,15 +60,10 @@ class _Class:
         self.learners = [student(session) for session in sessions_of(begin)]
         self.moves: dict[int, _Move] = {}  # the latest of each lane that is inside an episode
 
-    def announce(self, observations: Rows, announcements: Rows) -> None:
-        for i, row in enumerate(observations):
-            lane = int(row["lane"])
-            action, seen = self._turn(lane, row)
-            asks = getattr(self.learners[lane], "asks", None)
-            consulted = seen and not seen.evaluating and self.begin.brief.lanes[lane].may_ask
-            announcements[i] = action, bool(consulted and asks and asks(seen))
+    def announce(self, observations: Array, announcements: Array) -> None:
+        announcements[:] = [self._turn(row) for row in observations]
 
-    def follow(self, observations: Rows, advice: Rows, steps: Rows) -> None:
+    def follow(self, observations: Array, advice: Array, steps: Array) -> None:
         steps["action"] = 0
         for i, lane in enumerate(observations["lane"].tolist()):
             if move := self.moves.get(lane):
@@ -79,19 +71,23 @@ class _Class:
                 heard = [None if said == NO_ACTION else said for said in advice[i].item()]
                 self.moves[lane] = _Move(move.state, action, *heard)
 
-    def act(self, observations: Rows, steps: Rows) -> None:
-        steps["action"] = [self._turn(int(row["lane"]), row)[0] for row in observations]
+    def act(self, observations: Array, steps: Array) -> None:
+        steps["action"] = [self._turn(row)[0] for row in observations]
 
-    def _turn(self, lane: int, row: Any) -> tuple[int, Seen | None]:
-        """Learn from the step that led here, then choose the next unless the episode is over."""
-        _, episode, step, terminated, truncated, _, evaluating, reward, state, *ahead = row.item()
+    def _turn(self, row: Any) -> tuple[int, bool]:
+        """Learn from the step that led here. Then choose the next, and whether to ask."""
+        lane, episode, step, terminated, truncated, _, evaluating, reward, state, *ahead = (
+            row.item()
+        )
         learner, state, last = self.learners[lane], state.copy(), self.moves.pop(lane, None)
         if last and not evaluating:
             outcome = reward, state, bool(terminated), bool(truncated)
             learner.learn(Transition(last.state, last.action, *outcome, last.advised, last.worse))
         if terminated or truncated:
-            return 0, None
+            return 0, False
         successors, goals = (ahead[0].copy(), ahead[1].astype(bool)) if ahead else (None, None)
         seen = Seen(state, episode, step, bool(evaluating), successors, goals)
         self.moves[lane] = move = _Move(state, as_action(learner.choose(seen), self.begin.world))
-        return move.action, seen
+        # Even in a tick with no announcements, since which ticks have them depends on other lanes.
+        may_ask = self.begin.brief.lanes[lane].may_ask and not evaluating
+        return move.action, bool(may_ask and hasattr(learner, "asks") and learner.asks(seen))

@@ -1,9 +1,12 @@
 """Somebody else's program in the student's place."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Self
 
 from msgspec import Meta, field
+from msgspec.structs import replace
 
+from ...protocol.settings import expanded
 from .base import StudentSettings
 
 
@@ -12,6 +15,9 @@ class External(StudentSettings, frozen=True, kw_only=True):
     options: dict[str, Any] = field(default_factory=dict)  # passed to the program unread
     may_ask: bool = False
     look_ahead: bool = False
+
+    def located(self, folder: Path) -> Self:
+        return replace(self, command=expanded(self.command))
 
     def program(self) -> tuple[str, ...]:
         return tuple(self.command)

@@ -48,6 +48,9 @@ class AdHocVisit(TeacherSettings, frozen=True, kw_only=True):
     def shape(self, files: Mapping[str, Arrays]) -> Hashable:
         return type(self), self.practice_episodes
 
+    def practice(self) -> int:
+        return self.practice_episodes
+
 
 class AdHocTD(AdHocVisit, frozen=True, kw_only=True):
     weighs_importance: ClassVar[bool] = True

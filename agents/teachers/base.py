@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ...protocol.batch import Arrays, World
 from ...protocol.compiled import Array, Record
-from ...protocol.settings import Label, Number, Settings, Share
+from ...protocol.settings import Label, Number, Settings, Share, beside
 
 Threshold = Number | Literal["auto"]
 Own = TypeVar("Own")
@@ -64,10 +64,17 @@ class TeacherSettings(Settings, frozen=True, kw_only=True):
     def bytes_per_lane(self, world: World) -> int:
         return 0
 
+    def is_auto(self) -> bool:
+        return self.tuned is not None and getattr(self, self.tuned) == "auto"
+
     def candidates(self, importances: Array) -> list[float]:
         """Values worth trying for `tuned`, given the importance of states that students visit."""
         quantiles = np.quantile(importances, [0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 0.98])
         return sorted({0.0, *(float(f"{value:.3g}") for value in quantiles)})
+
+    def practice(self) -> int:
+        """Episodes that its expert plays first. The file "visits" counts where they went."""
+        return 0
 
     def own_budget(self, world: World) -> int | None:
         """The budget that it needs, if that is not the experiment's to choose."""
@@ -86,7 +93,7 @@ class Learner(TeacherSettings, frozen=True, kw_only=True):
     load: str | None = None  # a teacher's file from an earlier run
 
     def located(self, folder: Path) -> Self:
-        return replace(self, load=str(folder / self.load), trainings=1) if self.load else self
+        return replace(self, load=beside(folder, self.load), trainings=1) if self.load else self
 
     def accepts(self, policy: Arrays, world: World) -> bool:
         """Whether a file is safe to use: kernels do not check their bounds."""

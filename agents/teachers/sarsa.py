@@ -91,15 +91,7 @@ def teaching_reward(lane: Record, asked: Record, step_cap: int) -> float:
     return float(step_cap - asked.step / R_D) if asked.success else -1.0
 
 
-AUTHORS: dict[str, Any] = {
-    "epsilon": 0.0001,
-    "gamma": 0.999,
-    "lambda": 0.999,
-    "traces": "replacing",
-    "budget_feature": "given",
-    "one_tiling": True,
-    "snapshot": "best",
-}
+AUTHORS: dict[str, Any] = {"one_tiling": True}  # in all else, the defaults are theirs
 PRINTED: dict[str, Any] = {
     "epsilon": 0.001,
     "gamma": 0.99,

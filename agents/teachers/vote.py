@@ -10,7 +10,7 @@ from .base import TeacherSettings
 
 
 class Vote(TeacherSettings, frozen=True, kw_only=True):
-    members: Annotated[list[dict[str, Any]], Meta(min_length=2, max_length=16)]
+    members: Annotated[list[str | dict[str, Any]], Meta(min_length=2, max_length=16)]
     shares: list[Positive] | None = None  # of the budget; by default equal
 
     def __post_init__(self) -> None:

@@ -1,8 +1,7 @@
 """Any Gymnasium environment with discrete actions, as `task = "gym:ID"`."""
 
-import importlib
+import json
 import math
-import sys
 import weakref
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -16,19 +15,20 @@ from ...protocol.batch import World
 from ...protocol.chance import derive_seed
 from ...protocol.compiled import Array
 from ...protocol.errors import BadInput, Fault
-from ...protocol.settings import Count, Number
+from ...protocol.modules import import_beside
+from ...protocol.settings import Count, Number, beside
 from .base import TaskSettings
 from .gym_survey import Environment, Survey, suited_defaults, survey
 
 USUAL_STEP_CAP = 500  # for an environment with no time limit of its own
-_SURVEYS: dict[str, Survey] = {}
+_SURVEYS: dict[str, tuple[object, Survey]] = {}
 
 
 class Environments:
     """One environment for each lane. Each episode gets a seed, the same in every condition."""
 
-    def __init__(self, settings: "Gym", seeds: list[int]) -> None:
-        self.settings, self.seeds = settings, seeds
+    def __init__(self, settings: "Gym", seeds: list[int], worst_step: float) -> None:
+        self.settings, self.seeds, self.worst_step = settings, seeds, worst_step
         self.environments = [settings.make() for _ in seeds]
         self.first_action = getattr(self.environments[0].action_space, "start", 0)
         self.started = np.zeros((len(seeds), 2), int)  # episodes, and evaluations
@@ -53,8 +53,13 @@ class Environments:
         observations["terminated"], observations["truncated"] = terminated, truncated
         observations["success"] = False
         for row in np.flatnonzero(observations["terminated"] | observations["truncated"]):
-            ends = terminated[row]
-            rules = {"terminating": ends, "surviving": not ends, "rewarded": rewards[row] > 0}
+            ends, reward = terminated[row], rewards[row]
+            rules = {
+                "terminating": ends,
+                "arriving": ends and reward >= self.worst_step,
+                "surviving": not ends,
+                "rewarded": reward > 0,
+            }
             observations[row].success = infos[row].get("is_success", rules[self.settings.success])
 
     def _reset(self, lane: int, evaluating: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -72,18 +77,17 @@ class Gym(TaskSettings, frozen=True, kw_only=True):
     step_cap: Count | None = None
     low: list[Number] | None = None  # the box that is tiled
     high: list[Number] | None = None
-    success: Literal["auto", "terminating", "surviving", "rewarded"] = "auto"
+    success: Literal["auto", "terminating", "arriving", "surviving", "rewarded"] = "auto"
     folder: str = "."  # searched for modules, after the installed packages
     entry_point: str | None = None  # registers an ID that only the calling script knows
 
     def make(self) -> Environment:
-        self._register()
         return gymnasium.make(
             self.id, max_episode_steps=self.step_cap, disable_env_checker=True, **self.kwargs
         )
 
     def located(self, folder: Path) -> Self:
-        task = replace(self, folder=str(folder / self.folder))._completed()
+        task = replace(self, folder=beside(folder, self.folder))._completed()
         found = task._survey()
         low, high = task.low or found.low, task.high or found.high
         if not len(low) == len(high) == len(found.low) or np.greater(low, high).any():
@@ -100,7 +104,7 @@ class Gym(TaskSettings, frozen=True, kw_only=True):
         return World(found.actions, self.low, self.high, found.discrete, self.step_cap)
 
     def build(self, seeds: list[int], look_ahead: bool) -> Environments:
-        return Environments(self, seeds)
+        return Environments(self, seeds, self._survey().worst_step)
 
     def defaults(self) -> dict[str, dict[str, Any]]:
         return suited_defaults(self.world(), self._survey().usual_reward)
@@ -113,11 +117,9 @@ class Gym(TaskSettings, frozen=True, kw_only=True):
         return self._survey().size
 
     def _register(self) -> None:
-        if self.folder not in sys.path:
-            sys.path.append(self.folder)
         module, _, name = self.id.rpartition(":")
-        if module:
-            importlib.import_module(module)
+        if module := module or (self.entry_point or "").partition(":")[0]:
+            import_beside(self.folder, module)
         if self.entry_point and name not in gymnasium.registry:
             gymnasium.register(name, self.entry_point)
 
@@ -127,7 +129,8 @@ class Gym(TaskSettings, frozen=True, kw_only=True):
             self._register()
             spec = gymnasium.spec(self.id.split(":")[-1])
         except Exception as error:
-            raise BadInput(f"task gym:{self.id}: {error}") from error
+            own = f' For your own, name its module too: "gym:my_module:{self.id}".'
+            raise BadInput(f"task gym:{self.id}: {error}{own * (':' not in self.id)}") from error
         task = replace(self, step_cap=self.step_cap or spec.max_episode_steps or USUAL_STEP_CAP)
         entry: Any = spec.entry_point
         entry = entry if isinstance(entry, str) else f"{entry.__module__}:{entry.__qualname__}"
@@ -138,10 +141,25 @@ class Gym(TaskSettings, frozen=True, kw_only=True):
                 f"task gym:{self.id} runs in a process of its own: define its class at the top "
                 "level of a module, not in the script or notebook"
             )
+        if spec.additional_wrappers or not _is_plain(spec.kwargs):
+            raise BadInput(
+                f"task gym:{self.id} is registered with wrappers or objects, which cannot travel "
+                f'to its process: name the module that registers it, as "gym:my_module:{self.id}"'
+            )
         return replace(task, entry_point=entry, kwargs=spec.kwargs | self.kwargs)
 
     def _survey(self) -> Survey:
+        self._register()
         key = repr((self.id, self.kwargs, self.step_cap, self.folder))
-        if key not in _SURVEYS:
-            _SURVEYS[key] = survey(self.make, self.id)
-        return _SURVEYS[key]
+        spec = gymnasium.registry.get(self.id.split(":")[-1])  # a new one, if the module is new
+        if key not in _SURVEYS or _SURVEYS[key][0] is not spec:
+            _SURVEYS[key] = spec, survey(self.make, self.id)
+        return _SURVEYS[key][1]
+
+
+def _is_plain(value: object) -> bool:
+    try:
+        json.dumps(value)
+    except TypeError:
+        return False
+    return True

@@ -27,14 +27,19 @@ class Survey(NamedTuple):
     high: list[float]
     discrete: bool
     usual_reward: float  # the median step's
+    worst_step: float  # the lowest reward of a step that did not terminate
+    endings: tuple[float, float]  # the lowest and the highest of one that did
     size: int  # bytes of one environment
 
     @property
-    def success(self) -> Literal["terminating", "surviving", "rewarded"]:
-        """Where steps cost, the aim is to end; where they pay, to last."""
-        if self.usual_reward == 0:
+    def success(self) -> Literal["terminating", "arriving", "surviving", "rewarded"]:
+        """Where steps cost, the aim is to end, but not in a pit; where they pay, to last."""
+        lowest, highest = self.endings
+        if self.usual_reward > 0:
+            return "surviving"
+        if self.usual_reward == 0 or lowest < 0 < highest:
             return "rewarded"
-        return "terminating" if self.usual_reward < 0 else "surviving"
+        return "arriving" if lowest < self.worst_step else "terminating"
 
 
 def survey(make: Callable[[], Environment], name: str) -> Survey:
@@ -44,7 +49,7 @@ def survey(make: Callable[[], Environment], name: str) -> Survey:
             if not (isinstance(actions, spaces.Discrete) and 2 <= actions.n <= MOST_ACTIONS):
                 raise BadInput(f"actions must be Discrete, from 2 to {MOST_ACTIONS}, not {actions}")
             low, high, discrete = _bounds(environment.observation_space)
-            states, rewards = _play_randomly(environment)
+            states, rewards, ends = _play_randomly(environment)
         size = _size(make)
     except Exception as error:
         raise BadInput(
@@ -54,8 +59,16 @@ def survey(make: Callable[[], Environment], name: str) -> Survey:
     slack = np.ptp(states, axis=0) / 4
     low = np.where(low > -UNBOUNDED, low, states.min(0) - slack)
     high = np.where(high < UNBOUNDED, high, states.max(0) + slack)
-    usual = float(np.median(rewards))
-    return Survey(int(actions.n), low.tolist(), high.tolist(), discrete, usual, size)
+    return Survey(
+        int(actions.n),
+        low.tolist(),
+        high.tolist(),
+        discrete,
+        usual_reward=float(np.median(rewards)),
+        worst_step=min(rewards[~ends], default=-math.inf),
+        endings=(min(rewards[ends], default=math.inf), max(rewards[ends], default=-math.inf)),
+        size=size,
+    )
 
 
 def suited_defaults(world: World, usual_reward: float) -> dict[str, dict[str, Any]]:
@@ -106,19 +119,21 @@ def _bounds(space: spaces.Space[Any]) -> tuple[Array, Array, bool]:
     return low.astype(float).ravel(), high.astype(float).ravel(), discrete
 
 
-def _play_randomly(environment: Environment) -> tuple[Array, Array]:
+def _play_randomly(environment: Environment) -> tuple[Array, Array, Array]:
+    """Each step's state and reward, and whether it terminated."""
     environment.action_space.seed(0)
     environment.reset(seed=0)
-    states, rewards = [], []
+    states, rewards, ends = [], [], []
     for _ in range(STEPS):
         state, reward, terminated, truncated, _ = environment.step(
             environment.action_space.sample()
         )
         states.append(np.array(state, float).ravel())
         rewards.append(float(reward))
+        ends.append(bool(terminated))
         if terminated or truncated:
             environment.reset()
-    return np.array(states), np.array(rewards)
+    return np.array(states), np.array(rewards), np.array(ends)
 
 
 def _size(make: Callable[[], Environment]) -> int:

@@ -3,9 +3,11 @@
 import atexit
 import gc
 import os
+import re
 import signal
 import sys
-from typing import NoReturn
+from pathlib import Path
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -28,12 +30,29 @@ for command in (run, reproduce, report, check, show, replay, serve, keys):
     app.command()(command)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from ..release import RELEASE
+
+        print(RELEASE)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show it and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     atexit.register(gc.freeze)  # or the collector combs through every module on leaving
     try:
-        app()
+        app([_with_home(word) for word in sys.argv[1:]])
     except BadInput as error:
         _exit(2, error)
     except (Fault, OSError) as error:
@@ -43,6 +62,11 @@ def main() -> None:
             resumes = sys.argv[1] in ("run", "reproduce")
             _exit(130, "interrupted; the same command resumes" if resumes else "interrupted")
         raise
+
+
+def _with_home(word: str) -> str:
+    """Shells leave the tilde in `--out=~/runs`."""
+    return re.sub(r"^(--[\w-]+=)?~(?=/)", lambda found: f"{found[1] or ''}{Path.home()}", word)
 
 
 def _exit(status: int, reason: object) -> NoReturn:

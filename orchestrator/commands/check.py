@@ -1,5 +1,6 @@
 """tutelage check"""
 
+import textwrap
 from typing import Annotated
 
 from typer import Argument
@@ -23,8 +24,19 @@ def check(
 
     verdicts = examine(role, command or [], assignments or [])
     for verdict in verdicts:
-        print(verdict)
+        if verdict.outcome == "passed":
+            print(verdict)
+    if waiting := [verdict.check.name for verdict in verdicts if verdict.outcome == "not run"]:
+        print(
+            textwrap.fill(
+                f"not run  {' '.join(waiting)}",
+                90,
+                subsequent_indent=" " * 9,
+                break_on_hyphens=False,
+            )
+        )
     for verdict in verdicts:
         if verdict.outcome == "FAILED":
-            raise Fault(f"the {role} failed the check {verdict.check.name}")
+            print(verdict)
+            raise Fault(f"the {role} failed the check {verdict.check.name!r}")
     print(f"The {role} passed all {len(verdicts)} checks.")

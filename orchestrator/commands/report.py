@@ -1,9 +1,12 @@
 """tutelage report"""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from ...protocol.errors import BadInput
 
 
 def report(
@@ -15,12 +18,33 @@ def report(
     figures: Annotated[
         Path | None, Option(metavar="DIR", help="Also save each figure there, as PDF and SVG.")
     ] = None,
+    width: Annotated[
+        float | None, Option(metavar="INCHES", help="Of those figures. [default: 6.5]")
+    ] = None,
+    measure: Annotated[
+        str | None, Option(metavar="steps|reward|success", help="What their curves show.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=VALUE", help="The conditions that they show, as in budget=50."),
+    ] = None,
 ) -> None:
     """Rebuild the report from stored results. Several runs give one comparison."""
+    from ..report.drawing import PAGE, save_for_print
     from ..report.page import write_report
+    from ..report.pictures import pictures_of
     from ..results.loading import load
 
+    if figures is None and (width or measure or only):
+        raise BadInput("--width, --measure and --only are for figures: give --figures DIR too")
     runs = [load(folder) for folder in folders]
+    if figures:
+        chosen = defaultdict(list)
+        for key, _, value in (choice.partition("=") for choice in only or ()):
+            chosen[key.strip().lower()].append(value.strip())
+        for picture in pictures_of(runs, PAGE if width is None else width, measure, chosen):
+            save_for_print(picture.figure, figures, picture.name)
+        print(f"Figures: {figures}")
     out = out or (folders[0] / "report.html" if len(runs) == 1 else Path("comparison.html"))
-    write_report(runs, out, figures)
+    write_report(runs, out)
     print(f"Report: {out}")

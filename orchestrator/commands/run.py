@@ -58,6 +58,9 @@ def run(
     wait: Annotated[
         float, Option(metavar="SECONDS", help="For workers to come, or the scheduler to answer.")
     ] = WAIT,
+    keep_stored: Annotated[
+        bool, Option("--keep-stored", help="Resume although code has changed since.")
+    ] = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show the conditions and the work, and write nothing.")
     ] = False,
@@ -82,7 +85,7 @@ def run(
         from ..dry_run import print_plan
 
         running.check_options(workers, lanes, transport)
-        print_plan(experiment, out)
+        print_plan(experiment, out, keep_stored)
         return
     tls = tls_ca_file, tls_cert, tls_key
     results = running.run(
@@ -91,6 +94,7 @@ def run(
         workers=workers,
         lanes=lanes,
         transport=transport,
+        keep_stored=keep_stored,
         record=record,
         environment=environment,
         keys=keys,
@@ -102,3 +106,5 @@ def run(
 
     print_summary(results)
     print(f"Report: {out / 'report.html'}")
+    if (out / "logs").is_dir():
+        print(f"What the roles printed: {out / 'logs'}")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ...protocol import link, remote
+from ...protocol import rules
 from ...protocol.errors import Fault
 from . import trials
 from .scripted import ScriptedEnvironment, scripted_environment
@@ -31,28 +31,28 @@ class Check(NamedTuple):
 CHECKS = [
     Check("connects", greeting, "a program must connect to TUTELAGE_ENDPOINT",
           "a connection from a DEALER socket", sign="never connected"),
-    Check("version", greeting, link.SAME_VERSION, "hello with version 1"),
-    Check("role", greeting, remote.OWN_ROLE, "hello with the role under test"),
-    Check("join-lists", lesson, remote.ONE_FLAG_EACH, "one boolean, or one for each lane"),
-    Check("well-formed", lesson, link.WELL_FORMED, "a msgpack map with the listed fields only"),
-    Check("size", lesson, link.SMALL_ENOUGH, "a reply of at most 1 MiB"),
-    Check("in-turn", lesson, link.IN_TURN, "one reply to each request, with its seq"),
-    Check("row-count", lesson, remote.ONE_ROW_EACH, "as many rows as were sent"),
+    Check("version", greeting, rules.SAME_VERSION, "hello with version 1"),
+    Check("role", greeting, rules.OWN_ROLE, "hello with the role under test"),
+    Check("join-lists", lesson, rules.ONE_FLAG_EACH, "one boolean, or one for each lane"),
+    Check("well-formed", lesson, rules.WELL_FORMED, "a msgpack map with the listed fields only"),
+    Check("size", lesson, rules.SMALL_ENOUGH, "a reply of at most 1 MiB"),
+    Check("in-turn", lesson, rules.IN_TURN, "one reply to each request, with its seq"),
+    Check("row-count", lesson, rules.ONE_ROW_EACH, "as many rows as were sent"),
     Check("deadline", lesson, "a reply must come within the deadline",
           "a reply, or busy, in time", sign="missed its deadline"),
-    Check("action-range", lesson, "an action must be one of the task's",
+    Check("action-range", lesson, rules.KNOWN_ACTION,
           "a whole number from 0 to world.actions - 1"),
-    Check("budget", lesson, "a teacher may not advise past its budget",
+    Check("budget", lesson, rules.WITHIN_BUDGET,
           "action -1 where remaining is 0", "teacher"),
-    Check("open-only", lesson, "a teacher may advise only where a question is open",
+    Check("open-only", lesson, rules.ONLY_IF_OPEN,
           "action -1 where open is 0", "teacher"),
-    Check("pairs-allowed", lesson, "a teacher may compare actions only if the experiment allows it",
+    Check("pairs-allowed", lesson, rules.PAIRS_IF_ALLOWED,
           "worse = -1, unless the lane has may_compare", "teacher"),
-    Check("pairs-differ", lesson, "a pair must be two different actions",
+    Check("pairs-differ", lesson, rules.PAIRS_DIFFER,
           "worse different from action", "teacher"),
-    Check("asks-allowed", lesson, "a student may ask only if the experiment allows it",
+    Check("asks-allowed", lesson, rules.ASKS_IF_ALLOWED,
           "asks = 0, unless the lane has may_ask", "student"),
-    Check("follows-advice", lesson, "a step must be the advised action, or else the announced one",
+    Check("follows-advice", lesson, rules.FOLLOWS_ADVICE,
           "the step that advice binds it to", "student"),
     Check("stays", lesson, "a program must keep running until it is told to stop",
           "no exit, no error message and no closed socket", sign=""),

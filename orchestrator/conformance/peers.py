@@ -4,14 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from numpy.typing import NDArray
-
+from ...protocol.compiled import Array
 from ...protocol.messages import Begin, Join
 from ...protocol.referee import bound_action
 from ...protocol.roles import SeatedStudent, SeatedTeacher
 from ...protocol.rows import NO_ACTION
-
-Rows = NDArray[Any]
 
 
 class ScriptedStudent:
@@ -24,14 +21,14 @@ class ScriptedStudent:
         self.sessions = [lane.session for lane in begin.brief.lanes]
         return SeatedStudent(self)
 
-    def announce(self, observations: Rows, announcements: Rows) -> None:
+    def announce(self, observations: Array, announcements: Array) -> None:
         self.act(observations, announcements)
         self.intended = announcements["action"].tolist()
 
-    def follow(self, observations: Rows, advice: Rows, steps: Rows) -> None:
+    def follow(self, observations: Array, advice: Array, steps: Array) -> None:
         steps["action"] = [*map(bound_action, self.intended, advice)]
 
-    def act(self, observations: Rows, steps: Rows) -> None:
+    def act(self, observations: Array, steps: Array) -> None:
         steps["action"] = [self.script(self.sessions[seen.lane], seen) for seen in observations]
 
 
@@ -46,7 +43,7 @@ class ScriptedTeacher:
         self.sessions = [lane.session for lane in begin.brief.lanes]
         return SeatedTeacher(self, Join(0, announcements=True, watches=True))
 
-    def advise(self, questions: Rows, advice: Rows) -> None:
+    def advise(self, questions: Array, advice: Array) -> None:
         for i, asked in enumerate(questions):
             session = self.sessions[asked.lane]
             if asked.step:

@@ -8,16 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...agents.experts.tiled import from_table
-from ...agents.teachers.ad_hoc import AdHocVisit
 from ...agents.teachers.base import Learner
 from ...agents.teachers.early import Early
 from ...agents.teachers.vote import Vote
 from ...environment.lesson import play
 from ...protocol import rows
 from ...protocol.batch import Batch
+from ...protocol.compiled import Array
 from ...protocol.errors import BadInput
 from ...protocol.messages import VERSION, Begin, Progress
 from ...protocol.remote import RemoteStudent, RemoteTeacher
@@ -29,8 +28,6 @@ from ..experiment import Experiment
 from ..experiment_file import assign
 from .peers import ScriptedStudent, ScriptedTeacher
 
-Rows = NDArray[Any]
-
 _BUILT_IN: dict[str, dict[str, Any]] = {
     "student": {"kind": "sarsa"},
     "teacher": {"kind": "mistake-correcting", "threshold": 1},
@@ -41,8 +38,8 @@ _KEYS = {"task": {"kind": "mountain-car", "step_cap": 150}, "episodes": 3, "dead
 class Lesson(NamedTuple):
     """Records of a batch. `lane` is a place in the `budgets` that it was given."""
 
-    episodes: Rows
-    ledger: Rows
+    episodes: Array
+    ledger: Array
 
 
 class ScriptedEnvironment:
@@ -157,15 +154,15 @@ def scripted_environment(
         assign(keys, setting)
     experiment = Experiment(cwd, **keys)
     teacher = experiment.conditions[0].teacher
-    if role == "teacher" and getattr(teacher, teacher.tuned or "", None) == "auto":
+    if role == "teacher" and teacher.is_auto():
         raise BadInput(f"nothing is tuned for a check: give teacher.{teacher.tuned} a value")
-    if role == "teacher" and isinstance(teacher, Learner | AdHocVisit | Vote):
+    if role == "teacher" and (isinstance(teacher, Learner | Vote) or teacher.practice()):
         raise BadInput("nothing is trained or assembled for a check: choose a simpler teacher.kind")
     with run_program(role, words, experiment.keys.deadline, experiment.folder) as program:
         yield ScriptedEnvironment(role, program, experiment)
 
 
-def _row(row: np.dtype[Any], fields: dict[str, Any]) -> Rows:
+def _row(row: np.dtype[Any], fields: dict[str, Any]) -> Array:
     one = np.zeros(1, row)
     for name, value in fields.items():
         one[name] = value

@@ -34,6 +34,11 @@ class Outcome:
             raise Fault(self.fault)
         return self
 
+    def mean_rewards(self, lanes: int) -> Array:
+        """Each lane's, for an episode."""
+        means: Array = self.whole().episodes["reward"].reshape(lanes, -1).mean(1)
+        return means
+
 
 @dataclass
 class Classroom:

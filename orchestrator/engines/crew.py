@@ -108,4 +108,6 @@ def _death(role: str, status: int) -> str:
         return f"the {role} could not start"
     if status < 0:
         return f"the {role} died of signal {-status} ({signal.strsignal(-status)})"
+    if status == 0:
+        return f"the {role} ended before it was told to; in Python, call run_teacher or run_student"
     return f"the {role} died with status {status}"

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from collections import ChainMap
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -31,10 +32,11 @@ class Needs(NamedTuple):
 
     @classmethod
     def of(cls, experiment: Experiment) -> Self:
+        commands = inputs.commands(experiment)
         return cls(
             RELEASE,
-            [program for program, *_ in inputs.commands(experiment)],
-            inputs.scripts(experiment),
+            [program for program, *_ in commands],
+            dict(ChainMap(*(inputs.scripts(c, experiment.folder) for c in commands))),
             inputs.module_digests(inputs.modules(experiment)),
             [TASKS.spec(experiment.task)] if experiment.task.model() is None else [],
             [EXPERTS.spec(expert) for expert in inputs.functions(experiment)],

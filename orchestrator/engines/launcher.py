@@ -123,6 +123,8 @@ def _become(name: str, orders: Orders, folder: Path) -> None:
         os.execvp(command[0], command)
     except (OSError, ValueError) as error:
         print(f"{command[0]}: {getattr(error, 'strerror', error)}", file=sys.stderr)
+        if Path(command[0]).is_file():
+            print(f"Name what runs it too, as in `python {command[0]}`.", file=sys.stderr)
         sys.exit(COULD_NOT_START)
 
 

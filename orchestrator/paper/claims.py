@@ -5,12 +5,13 @@ interval. Where a teacher was trained, the interval is over its trainings.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
 from ..results.loading import Results
-from ..results.statistics import estimate
+from ..results.statistics import shared_unit
+from ..results.summary import differences
 
 NEGLIGIBLE = 10.0  # steps per episode: about 3% of what a student takes with no advice
 
@@ -91,14 +92,9 @@ def judge(runs: Sequence[Results]) -> pl.DataFrame:
     """One row for each claim: the difference, its interval and the verdict."""
     rows = []
     for claim in claims():
-        (first, a), (second, b) = _sessions(runs, claim.first), _sessions(runs, claim.second)
-        trainings = max(a, b)
-        paired = first.join(second, on="session", maintain_order="left").select(
-            claim=pl.lit(0),
-            unit=pl.col("session") % trainings if trainings > 1 else pl.col("session"),
-            difference=pl.col("steps") - pl.col("steps_right"),
-        )
-        _, difference, low, high = estimate(paired, ["claim"], ["difference"]).row(0)
+        (one, first), (other, second) = find(runs, claim.first), find(runs, claim.second)
+        pair = one.sessions_in(first), other.sessions_in(second)
+        difference, low, high = differences(*pair, shared_unit(first, second), ["steps"]).row(0)
         rows.append(
             (claim.source, claim.text, difference, low, high, verdict(claim.says, low, high))
         )
@@ -106,19 +102,11 @@ def judge(runs: Sequence[Results]) -> pl.DataFrame:
     return pl.DataFrame(rows, columns, orient="row")
 
 
-def find(runs: Sequence[Results], which: Which) -> tuple[Results, int]:
-    """The first run that has this condition, and the condition's number there."""
+def find(runs: Sequence[Results], which: Which) -> tuple[Results, dict[str, Any]]:
+    """The first run that has this condition, and its record of it."""
     return next(
-        (run, number)
+        (run, condition)
         for run in runs
-        for number, condition in enumerate(run.record["conditions"])
+        for condition in run.record["conditions"]
         if (condition["student"], condition["teacher"], condition["budget"]) == which
     )
-
-
-def _sessions(runs: Sequence[Results], which: Which) -> tuple[pl.LazyFrame, int]:
-    """Each session's mean steps, and how many trainings the teacher had."""
-    run, number = find(runs, which)
-    own = run.scan("episodes").filter(student=which[0], teacher=which[1], budget=which[2])
-    means = own.group_by("session", maintain_order=True).agg(pl.col("steps").mean())
-    return means, run.record["conditions"][number]["trainings"]

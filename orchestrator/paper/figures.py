@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..report.drawing import curve_panels, styled
-from ..report.figures import curves_of
-from ..report.page import Picture
+from ..report.pictures import Picture
 from ..results.loading import Results
 from ..results.tables import KEY
 from .claims import MISTAKES, Which, find
@@ -14,15 +13,15 @@ CAPTION = "Higher is better. Bands are 95% intervals; for the RL teacher, over i
 
 @styled
 def pictures(runs: Sequence[Results]) -> list[Picture]:
-    curves = {run.folder: curves_of(run, "episodes", "reward") for run in runs}
+    curves = {run.folder: run.curves("reward") for run in runs}
     made = []
     for number, title, lines in _contents():
         drawn = {}
         for label, which in lines.items():
-            run, index = find(runs, which)
-            condition = run.record["conditions"][index]
+            run, condition = find(runs, which)
             label += "".join(f" ({name} {value:g})" for name, value in condition["tuned"].items())
-            drawn[label] = curves[run.folder][tuple(condition[name] for name in KEY)]
+            own = curves[run.folder].filter(**{key: condition[key] for key in KEY})
+            drawn[label] = own.drop(KEY)
         figure = curve_panels({title: drawn}, "Episode", "Reward")
         made.append(Picture(f"figure-{number}", f"Figure {number}", CAPTION, figure))
     return made

@@ -7,7 +7,9 @@ import polars as pl
 
 from ..experiment import Experiment
 from ..experiment_file import read_keys
-from ..report.page import Table, write_page
+from ..report.drawing import save_for_print
+from ..report.page import write_page
+from ..report.table import Table
 from ..results.writing import replacing
 from ..running import run
 from .claims import NEGLIGIBLE, judge
@@ -43,7 +45,10 @@ def reproduce(out: Path, quick: bool, printed: bool, workers: int | None) -> Tab
     table = _table(verdicts, RULE + QUICK * quick)
     records = {name: result.record for name, result in zip(NAMES, runs, strict=True)}
     title = "Zimmer, Viappiani and Weng (2014), reproduced"
-    write_page(out / "report.html", title, [table], pictures(runs), records, out / "figures")
+    drawn = pictures(runs)
+    write_page(out / "report.html", title, [table], drawn, records)
+    for picture in drawn:
+        save_for_print(picture.figure, out / "figures", picture.name)
     return table
 
 

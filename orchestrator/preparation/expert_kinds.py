@@ -7,7 +7,7 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from ...agents.experts.function import find_function
-from ...protocol.settings import Count, Registry, Settings
+from ...protocol.settings import Count, Registry, Settings, beside
 
 
 class ExpertSettings(Settings, frozen=True, kw_only=True):
@@ -22,15 +22,15 @@ class Function(ExpertSettings, frozen=True, kw_only=True):
     folder: str = "."  # searched for the module, after the installed packages
 
     def located(self, folder: Path) -> Self:
-        find_function(self.function, str(folder / self.folder))
-        return replace(self, folder=str(folder / self.folder))
+        find_function(self.function, beside(folder, self.folder))
+        return replace(self, folder=beside(folder, self.folder))
 
 
 class Made(ExpertSettings, frozen=True, kw_only=True):
     load: str | None = None  # an expert's file from an earlier run
 
     def located(self, folder: Path) -> Self:
-        return replace(self, load=str(folder / self.load)) if self.load else self
+        return replace(self, load=beside(folder, self.load)) if self.load else self
 
 
 class Optimal(Made, frozen=True, kw_only=True):

@@ -6,20 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.experts.function import describe_function
+from ...agents.experts.function import describe_function, module_of
 from ...agents.experts.tiled import fits, from_table
-from ...agents.students.tiled import Sarsa
-from ...agents.teachers.early import Early
 from ...agents.teachers.silent import Silent
 from ...environment.planning import plan
 from ...protocol.batch import Arrays
 from ...protocol.errors import BadInput
-from ...protocol.settings import check
 from ..batching import File, Pairing, Slot, Tutor
 from ..engines.classroom import Outcome
 from ..fingerprint import fingerprint
+from ..inputs import module_digests
 from . import files
 from .expert_kinds import EXPERTS, ExpertSettings, Function, Learned, Made, Optimal
+from .sampling import lead, usual_student
 from .workshop import Workshop
 
 MAX_CORNERS = 25_000_000
@@ -33,12 +32,16 @@ def obtain_expert(shop: Workshop, settings: ExpertSettings) -> File:
     path = shop.folder / "experts" / f"{spec.kind}-{fingerprint(spec)}.npz"
     if path.name not in shop.experts:
         if not path.exists():
-            stored = files.Stored(_make(shop, settings), {"kind": spec.kind})
+            stored = _make(shop, settings)
             stored.about |= _score(shop, stored.file)
             files.save(path, "expert", task, stored)
         shop.experts[path.name] = _load(shop, path, settings)
         _warn_if_poor(shop, shop.experts[path.name].about)
-    return shop.experts[path.name].file
+    file = shop.experts[path.name].file
+    if isinstance(settings, Function):  # so that what is tuned for it can move with the folder
+        source = module_digests([module_of(settings.function)])
+        return file._replace(key=fingerprint(settings.function, settings.batched, source))
+    return file
 
 
 def _warn_if_poor(shop: Workshop, score: dict[str, Any]) -> None:
@@ -53,23 +56,24 @@ def _warn_if_poor(shop: Workshop, score: dict[str, Any]) -> None:
         )
 
 
-def _make(shop: Workshop, settings: ExpertSettings) -> Arrays:
-    if isinstance(settings, Function):
-        return describe_function(settings.function, settings.folder, settings.batched)
+def _make(shop: Workshop, settings: ExpertSettings) -> files.Stored:
     if isinstance(settings, Made) and settings.load:
-        return _load(shop, Path(settings.load), settings).arrays
-    if isinstance(settings, Optimal):
-        return _plan(shop, settings)
-    assert isinstance(settings, Learned)
-    return _learn(shop, settings)
+        return _load(shop, Path(settings.load), settings)
+    if isinstance(settings, Function):
+        arrays = describe_function(settings.function, settings.folder, settings.batched)
+    elif isinstance(settings, Optimal):
+        arrays = _plan(shop, settings)
+    else:
+        assert isinstance(settings, Learned)
+        arrays = _learn(shop, settings)
+    return files.Stored(arrays, {"kind": EXPERTS.spec(settings).kind})
 
 
 def _load(shop: Workshop, path: Path, settings: ExpertSettings) -> files.Stored:
     stored = files.load(path, "expert", shop.experiment.task)
-    if isinstance(
-        settings, Function
-    ):  # only the experiment, never a stored file, names code to run
-        return files.Stored(_make(shop, settings), stored.about)
+    # Only the experiment, never a stored file, names code to run.
+    if isinstance(settings, Function):
+        return files.Stored(_make(shop, settings).arrays, stored.about)
     if not fits(stored.arrays, shop.experiment.world):
         raise BadInput(f"{path} does not hold the tiles of an expert")
     return stored
@@ -79,13 +83,6 @@ def no_expert(shop: Workshop) -> File:
     """Stands in where nobody will advise, so that no expert has to be made."""
     world = shop.experiment.world
     return File("none", from_table(np.zeros((1, world.actions)), world.dimensions, 0))
-
-
-def lead(shop: Workshop, expert: File, purpose: str, episodes: int, noise: float = 0) -> Outcome:
-    """Episodes in which the expert chooses every step. Each is a session, so they share ticks."""
-    course = shop.course(purpose, 1)
-    leader = Tutor(Early(noise=noise), course.world.step_cap, {"expert": expert})
-    return shop.play_batch(course, Pairing(learner(shop, {"most_tiles": 1}), (leader,)), episodes)
 
 
 def _score(shop: Workshop, expert: File) -> dict[str, float]:
@@ -108,7 +105,7 @@ def _plan(shop: Workshop, settings: Optimal) -> Arrays:
 
 def _learn(shop: Workshop, settings: Learned) -> Arrays:
     shop.progress.begin("Learning the expert", settings.learners * settings.episodes)
-    course = shop.course(
+    course = shop.expert_course(
         "expert",
         settings.episodes,
         evaluate_every=settings.episodes,
@@ -116,7 +113,7 @@ def _learn(shop: Workshop, settings: Learned) -> Arrays:
         keep_student=True,
     )
     alone = Pairing(
-        learner(shop, settings.student), (Tutor(Silent(), 0, {"expert": no_expert(shop)}),)
+        usual_student(shop, settings.student), (Tutor(Silent(), 0, {"expert": no_expert(shop)}),)
     )
     best: dict[tuple[float, int], Arrays] = {}
 
@@ -131,8 +128,3 @@ def _learn(shop: Workshop, settings: Learned) -> Arrays:
 
     shop.engine.play(course, [Slot(alone, n) for n in range(settings.learners)], take)
     return best[max(best)]
-
-
-def learner(shop: Workshop, settings: dict[str, Any]) -> Sarsa:
-    suited = shop.experiment.task.defaults().get("student.sarsa", {})
-    return check(suited | settings, Sarsa, "expert.student")

@@ -30,9 +30,9 @@ class Training:
         slots = [Slot(pairing, n, tag) for tag, pairing in enumerate(taught) for n in sessions]
         rewards = np.zeros((len(policies), len(sessions)))
         for batch in pack(course, slots, 1, None, "fused"):
-            episodes = room.play(course, batch, "fused").whole().episodes
-            for slot, own in zip(batch, episodes.reshape(len(batch), -1), strict=True):
-                rewards[slot.tag, sessions.index(slot.session)] = own["reward"].mean()
+            earned = room.play(course, batch, "fused").mean_rewards(len(batch))
+            for slot, mean in zip(batch, earned, strict=True):
+                rewards[slot.tag, sessions.index(slot.session)] = mean
         means: Array = rewards.mean(1)
         return means
 

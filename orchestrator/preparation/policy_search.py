@@ -25,7 +25,7 @@ def _stages(teacher: Search) -> list[int]:
 
 
 def _start(shop: Workshop, training: Training) -> Arrays:
-    usual = sample_importances(shop, training.pairing.tutors[0].files["expert"]).mean()
+    usual = sample_importances(shop, training.pairing.tutor.files["expert"]).mean()
     policy = _teacher(training).untrained(training.course.world, float(usual))
     means = policy["weights"][None]
     return {"scale": policy["scale"], "means": means, "spread": np.full(means.size, FIRST_SPREAD)}
@@ -51,7 +51,7 @@ def _advance(room: Classroom, training: Training) -> Arrays:
 
 
 def _teacher(training: Training) -> Search:
-    teacher = training.pairing.tutors[0].settings
+    teacher = training.pairing.tutor.settings
     assert isinstance(teacher, Search)
     return teacher
 

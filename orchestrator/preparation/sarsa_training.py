@@ -80,7 +80,7 @@ def _advance(room: Classroom, training: Training) -> Arrays:
 
 
 def _teacher(training: Training) -> Sarsa:
-    teacher = training.pairing.tutors[0].settings
+    teacher = training.pairing.tutor.settings
     assert isinstance(teacher, Sarsa)
     return teacher
 

@@ -6,16 +6,16 @@ from typing import Any
 import msgspec
 
 from ...agents.teachers import TEACHERS
-from ...agents.teachers.ad_hoc import AdHocVisit
 from ...agents.teachers.base import Learner, TeacherSettings
+from ...agents.teachers.silent import Silent
 from ...environment.tasks import TASKS
 from ..batching import Pairing, Tutor
 from ..experiment import Condition, Experiment
 from .expert_kinds import Learned
 from .experts import no_expert, obtain_expert
 from .sampling import practise
-from .training import METHODS, train
-from .tuning import MOST_CANDIDATES, is_auto, tune
+from .training import method_for, train
+from .tuning import MOST_CANDIDATES, tune
 from .workshop import Workshop
 
 
@@ -36,12 +36,13 @@ def staff(shop: Workshop) -> list[list[Pairing]]:
 def planned_work(experiment: Experiment) -> list[tuple[str, int]]:
     """At most how many episodes each stage of preparation will play."""
     keys = experiment.keys
-    teachers = [t for c in experiment.conditions for t, _ in experiment.panel(c) if t.advises]
+    panels = [experiment.panel(condition) for condition in experiment.conditions]
+    teachers = [t for panel in panels for t, budget in panel if t.advises and budget]
     experts = {repr(e): e for e in (experiment.expert_of(t.expert, "expert") for t in teachers)}
     learned = [e for e in experts.values() if isinstance(e, Learned) and not e.load]
     learners = [t for t in teachers if isinstance(t, Learner) and not t.load]
-    tuning = sum(map(is_auto, teachers)) * MOST_CANDIDATES * keys.tuning_sessions
-    training = sum(t.trainings * sum(METHODS[type(t)].stages(t)) for t in learners)
+    tuning = sum(t.is_auto() for t in teachers) * MOST_CANDIDATES * keys.tuning_sessions
+    training = sum(t.trainings * sum(method_for(t).stages(t)) for t in learners)
     stages = [
         ("Learning the expert", sum(expert.learners * expert.episodes for expert in learned)),
         ("Tuning", tuning * keys.episodes),
@@ -65,11 +66,13 @@ def describe(shop: Workshop, staffed: list[list[Pairing]]) -> dict[str, Any]:
 
 
 def _tutor(shop: Workshop, teacher: TeacherSettings, budget: int) -> Tutor:
+    if not budget and not teacher.program():  # nothing to tune or train for
+        teacher = Silent(name=teacher.name)
     if not teacher.advises:
         return Tutor(teacher, budget, {"expert": no_expert(shop)})
     files = {"expert": obtain_expert(shop, shop.experiment.expert_of(teacher.expert, "expert"))}
-    if isinstance(teacher, AdHocVisit):
-        files["visits"] = practise(shop, files["expert"], teacher.practice_episodes)
+    if teacher.practice():
+        files["visits"] = practise(shop, files["expert"], teacher.practice())
     return Tutor(teacher, budget, files)
 
 
@@ -85,7 +88,7 @@ def _describe(
     experiment: Experiment, condition: Condition, pairings: list[Pairing]
 ) -> dict[str, Any]:
     teacher, tutors = condition.teacher, pairings[0].tutors
-    tuned = teacher.tuned
+    tuned = teacher.tuned and tutors[0].settings.tuned
     return {
         "task": experiment.task.default_name(TASKS.spec(experiment.task).kind),
         "student": condition.student.name,

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from ...agents.students import STUDENTS
 from ...agents.teachers import TEACHERS
-from ...agents.teachers.base import Learner
+from ...agents.teachers.base import Learner, TeacherSettings
 from ...agents.teachers.sarsa import Sarsa
 from ...agents.teachers.search import Search
 from ...protocol.batch import Arrays
@@ -22,6 +22,13 @@ from .sarsa_training import SARSA_TRAINING
 from .workshop import Workshop
 
 METHODS: dict[type, Method] = {Sarsa: SARSA_TRAINING, Search: POLICY_SEARCH}
+
+
+def method_for(teacher: TeacherSettings) -> Method:
+    for kind in type(teacher).__mro__:
+        if kind in METHODS:
+            return METHODS[kind]
+    raise BadInput(f"nothing trains the teacher {teacher.name!r}: name a method in {__name__}")
 
 
 def train(shop: Workshop, pairings: list[Pairing]) -> list[list[Pairing]]:
@@ -43,7 +50,7 @@ def train(shop: Workshop, pairings: list[Pairing]) -> list[list[Pairing]]:
 
 def _paths(shop: Workshop, pairing: Pairing) -> list[Path]:
     """Where each training's teacher is kept. Conditions that would train alike share them."""
-    tutor = pairing.tutors[0]
+    tutor = pairing.tutor
     teacher = tutor.settings
     if not isinstance(teacher, Learner):
         return []
@@ -64,7 +71,7 @@ def _paths(shop: Workshop, pairing: Pairing) -> list[Path]:
 
 def _pupil(shop: Workshop, pairing: Pairing) -> Pairing:
     """The pairing to train on: one student at a time, of the kind that the teacher names."""
-    teacher = pairing.tutors[0].settings
+    teacher = pairing.tutor.settings
     assert isinstance(teacher, Learner)
     named = teacher.trained_with and shop.experiment.student_named(teacher.trained_with)
     return Pairing(named or pairing.student, pairing.tutors)
@@ -83,7 +90,7 @@ def _complete(shop: Workshop, trainings: dict[Path, Training]) -> None:
 
     def take(before: Training, state: Arrays) -> Training | None:
         path, stage = shop.folder / "teachers" / before.name, before.stage + 1
-        tutor = before.pairing.tutors[0]
+        tutor = before.pairing.tutor
         if stage < len(_method(before).stages(tutor.settings)):
             files.save(_checkpoint(path), "checkpoint", task, files.Stored(state, {"stage": stage}))
             return replace(before, stage=stage, state=state)
@@ -93,12 +100,10 @@ def _complete(shop: Workshop, trainings: dict[Path, Training]) -> None:
         _checkpoint(path).unlink(missing_ok=True)
         return None
 
-    stages = [
-        (t.stage, _method(t).stages(t.pairing.tutors[0].settings)) for t in trainings.values()
-    ]
-    total, done = (
-        sum(sum(s[: at if past else None]) for at, s in stages) for past in (False, True)
-    )
+    total = done = 0
+    for training in trainings.values():
+        stages = _method(training).stages(training.pairing.tutor.settings)
+        total, done = total + sum(stages), done + sum(stages[: training.stage])
     shop.progress.begin("Training teachers", total * episodes, done * episodes)
     shop.engine.each(_play_stage, trainings.values(), take)
 
@@ -108,18 +113,17 @@ def _play_stage(room: Classroom, training: Training) -> Arrays:
 
 
 def _open(shop: Workshop, pairing: Pairing, path: Path) -> files.Stored:
-    teacher = pairing.tutors[0].settings
+    teacher = pairing.tutor.settings
     assert isinstance(teacher, Learner)
     stored, kind = files.load(path, "teacher", shop.experiment.task), TEACHERS.spec(teacher).kind
-    if stored.about.get("kind") != kind or not teacher.accepts(
-        stored.arrays, shop.experiment.world
-    ):
+    world = shop.experiment.world
+    if stored.about.get("kind") != kind or not teacher.accepts(stored.arrays, world):
         raise BadInput(f"{path} does not hold a {kind!r} teacher")
     return stored
 
 
 def _method(training: Training) -> Method:
-    return METHODS[type(training.pairing.tutors[0].settings)]
+    return method_for(training.pairing.tutor.settings)
 
 
 def _checkpoint(path: Path) -> Path:

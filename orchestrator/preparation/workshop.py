@@ -1,7 +1,7 @@
 """What every kind of preparation works with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...protocol.compiled import Array
-from ..batching import Course, Pairing, Slot
+from ..batching import Course, File, Pairing, Slot
 from ..engines.classroom import Classroom, Outcome
 from ..engines.engine import Engine
 from ..experiment import Experiment
@@ -24,12 +24,16 @@ class Workshop:
     folder: Path
     progress: Progress
     experts: dict[str, Stored] = field(default_factory=dict)  # those in use, by file name
+    visits: dict[str, File] = field(default_factory=dict)  # counted in experts' practice
 
     def course(self, purpose: str, episodes: int | None = None, **rest: Any) -> Course:
         keys = self.experiment.keys
-        task = self.experiment.task
-        task = task.at_first() if purpose.startswith("expert") else task
-        return Course(task, episodes or keys.episodes, keys.seed, purpose, **rest)
+        return Course(self.experiment.task, episodes or keys.episodes, keys.seed, purpose, **rest)
+
+    def expert_course(self, purpose: str, episodes: int, **rest: Any) -> Course:
+        """Experts know the task as it is before any change."""
+        course = self.course(purpose, episodes, **rest)
+        return replace(course, task=course.task.at_first())
 
     def play_batch(self, course: Course, pairing: Pairing, sessions: int = 1) -> Outcome:
         """A few sessions, together in one batch."""
@@ -43,7 +47,7 @@ class Workshop:
         rewards: list[dict[int, float]] = [{} for _ in range(max(s.tag for s in slots) + 1)]
 
         def take(lanes: list[Slot], outcome: Outcome) -> None:
-            means = outcome.whole().episodes["reward"].reshape(len(lanes), -1).mean(1)
+            means = outcome.mean_rewards(len(lanes))
             for lane, mean in zip(lanes, means, strict=True):
                 rewards[lane.tag][lane.session] = mean
 

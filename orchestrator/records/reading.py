@@ -4,14 +4,12 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from ...protocol import messages, rows
+from ...protocol.compiled import Array
 from ...protocol.errors import printable
 from ...protocol.messages import Advise, Announce, Begin, Consult, Message, Observe, Step
 from ...protocol.record import Entry
-
-Rows = NDArray[Any]
 
 
 def decode(entry: Entry) -> Message | None:
@@ -28,7 +26,7 @@ class Conversation:
 
     def __init__(self) -> None:
         self.begin: Begin | None = None
-        self.request: Rows | None = None  # the last rows that named their lanes
+        self.request: Array | None = None  # the last rows that named their lanes
 
     def follow(self, message: Message | None) -> None:
         if isinstance(message, Begin):
@@ -36,20 +34,20 @@ class Conversation:
         elif isinstance(message, Observe | Consult):
             self.request = self._unpack(message)
 
-    def rows_of(self, message: Message | None) -> Rows | None:
+    def rows_of(self, message: Message | None) -> Array | None:
         """The message's rows, if it has one for each row of the last request."""
         found = self._unpack(message)
         fits = found is not None and self.request is not None and len(found) == len(self.request)
         return found if fits else None
 
-    def sessions(self) -> Rows:
+    def sessions(self) -> Array:
         """The session of each row of the last request."""
         assert self.begin is not None and self.request is not None
         numbers = np.array([-1, *(lane.session for lane in self.begin.brief.lanes)])
         lanes = self.request["lane"]
         return np.asarray(numbers[np.where(lanes < len(numbers) - 1, lanes + 1, 0)])
 
-    def _unpack(self, message: Message | None) -> Rows | None:
+    def _unpack(self, message: Message | None) -> Array | None:
         if self.begin is None or not isinstance(
             message, Observe | Consult | Announce | Advise | Step
         ):

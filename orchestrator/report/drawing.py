@@ -3,6 +3,7 @@
 import io
 import math
 import textwrap
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -16,17 +17,20 @@ from matplotlib.typing import RcKeyType
 
 from ..results.writing import replacing
 
+SCREEN, PAGE = 9.0, 6.5  # widths, in inches like every length here
+LETTERS_AN_INCH = 14
+
 # Okabe and Ito's colours. Dashes and markers tell the lines apart without them.
 COLOURS = ("#000000", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 DASHES = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 2)))
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<")
-
 STYLE: dict[RcKeyType, Any] = {
-    "font.size": 9,
-    "axes.titlesize": 9,
+    "font.size": 8.5,
+    "axes.titlesize": 8.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "text.parse_math": False,
+    "svg.fonttype": "none",
     "svg.hashsalt": "tutelage",
     "pdf.fonttype": 42,
 }
@@ -40,51 +44,66 @@ def panels(
     titles: Sequence[str], across: int, size: tuple[float, float], footer: float = 0.0
 ) -> tuple[Figure, list[Axes]]:
     """A grid of axes. Margins are set in inches, which is far quicker than a layout engine."""
-    across = min(across, len(titles))
     down = math.ceil(len(titles) / across)
-    width, height = size[0] * across + 0.3, size[1] * down + footer
+    width, height = size[0] * across, size[1] * down + footer
+    left, right, top, bottom = 0.65, 0.15, 0.4, 0.45
     figure = Figure(figsize=(width, height))
     grid = figure.add_gridspec(
         down,
         across,
-        left=0.75 / width,
-        right=1 - 0.2 / width,
-        top=1 - 0.45 / height,
-        bottom=(0.5 + footer) / height,
-        wspace=0.7 / (size[0] - 0.7),
-        hspace=0.95 / (size[1] - 0.95),
+        left=left / width,
+        right=1 - right / width,
+        top=1 - top / height,
+        bottom=(bottom + footer) / height,
+        wspace=(left + right) / (size[0] - left - right),
+        hspace=(top + bottom) / (size[1] - top - bottom),
     )
-    wrapped = [textwrap.fill(title, int(size[0] * 12), max_lines=2) for title in titles]
+    letters = int((size[0] - left) * LETTERS_AN_INCH)
+    wrapped = [textwrap.fill(title, letters, max_lines=2) for title in titles]
     return figure, [figure.add_subplot(grid[i], title=title) for i, title in enumerate(wrapped)]
 
 
-def curve_panels(curves: Mapping[str, Curves], x_label: str, y_label: str) -> Figure:
+def fit(count: int, width: float, narrowest: float) -> tuple[int, tuple[float, float]]:
+    """How many panels go across so wide a figure, and the size of each."""
+    across = max(min(int(width / narrowest), count), 1)
+    return across, (width / across, min(1.2 + 0.42 * width / across, 4.2))
+
+
+def curve_panels(
+    curves: Mapping[str, Curves], x_label: str, y_label: str, width: float = PAGE
+) -> Figure:
     """One panel for each title, with a label's line drawn alike in all of them."""
     labels = list(dict.fromkeys(label for lines in curves.values() for label in lines))
-    size = (6.2, 3.6) if len(curves) == 1 else (4.4, 3.1)
-    letters = size[0] * min(len(curves), 2) * 13
-    columns = max(1, min(len(labels), int(letters / (max(map(len, labels)) + 9))))
-    figure, axes = panels(list(curves), 2, size, 0.15 + 0.2 * math.ceil(len(labels) / columns))
+    letters = int(width * LETTERS_AN_INCH)
+    legend = [textwrap.fill(label, letters - 9, max_lines=2) for label in labels]
+    columns = max(1, min(len(labels), letters // (max(map(len, labels)) + 9)))
+    lines_down = math.ceil(len(labels) / columns) + "".join(legend).count("\n")
+    layout = fit(len(curves), width, 3.1)
+    figure, axes = panels(list(curves), *layout, footer=0.1 + 0.18 * lines_down)
     for panel, lines in zip(axes, curves.values(), strict=True):
         for label, frame in lines.items():
             x, mean, low, high = (column.to_numpy() for column in frame)
             style = line_style(labels.index(label))
-            every = max(len(x) // 8, 1)
-            panel.plot(x, mean, markevery=(labels.index(label) * 2 % every, every), **style)
+            every = max(len(x) // 6, 1)
+            first = labels.index(label) * every // len(labels)
+            panel.plot(x, mean, markevery=(first, every), label=label, **style)
             panel.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
         panel.set(xlabel=x_label, ylabel=y_label)
         if panel is not axes[0]:
             panel.sharey(axes[0])
     axes[0].autoscale()
     handles = [Line2D([], [], **line_style(i)) for i in range(len(labels))]
-    figure.legend(handles, labels, loc="lower center", ncols=columns, frameon=False, handlelength=3)
+    figure.legend(handles, legend, loc="lower center", ncols=columns, frameon=False, handlelength=3)
     return figure
 
 
 @styled
 def render(figure: Figure, kind: Literal["png", "svg", "pdf"]) -> bytes:
     data = io.BytesIO()
-    figure.savefig(data, format=kind, dpi=130)
+    with warnings.catch_warnings():
+        if kind == "svg":  # its text is drawn by the viewer, who has more fonts
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(data, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else {})
     return data.getvalue()
 
 
@@ -95,10 +114,12 @@ def save_for_print(figure: Figure, folder: Path, name: str) -> None:
 
 
 def line_style(number: int) -> dict[str, Any]:
+    colour = COLOURS[number % len(COLOURS)]
     return {
-        "color": COLOURS[number % len(COLOURS)],
+        "color": colour,
         "linestyle": DASHES[number % len(DASHES)],
         "marker": MARKERS[number % len(MARKERS)],
-        "markersize": 3.5,
-        "linewidth": 1.3,
+        "markerfacecolor": "white" if number % 2 else colour,
+        "markersize": 4.5,
+        "linewidth": 1.2,
     }

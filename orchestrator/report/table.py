@@ -1,9 +1,18 @@
 """The summary as people read it, for the terminal and the page alike."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import polars as pl
+
+
+class Table(NamedTuple):
+    title: str
+    caption: str
+    headings: list[str]
+    rows: list[list[str]]
+    labels: int  # how many columns are text
 
 
 def measure_of(summary: pl.DataFrame) -> str:
@@ -11,7 +20,9 @@ def measure_of(summary: pl.DataFrame) -> str:
     return "steps" if ((summary["steps"] + summary["reward"]).abs() <= 1.001).all() else "reward"
 
 
-def summary_table(summary: pl.DataFrame) -> tuple[list[str], list[list[str]]]:
+def summary_table(
+    summary: pl.DataFrame, settings: Sequence[str] = ()
+) -> tuple[list[str], list[list[str]]]:
     """Headings and rows. Columns that would be empty are left out."""
     measure = measure_of(summary)
     rows = [
@@ -19,6 +30,7 @@ def summary_table(summary: pl.DataFrame) -> tuple[list[str], list[list[str]]]:
             "Student": row["student"],
             "Teacher": row["teacher"],
             "Budget": f"{row['budget']:,}",
+            **{key.capitalize(): "" if row[key] is None else f"{row[key]:g}" for key in settings},
             "Spent": f"{row['advice']:,.1f}",
             f"{measure.capitalize()} per episode": with_interval(row, measure),
             "Against no advice": with_interval(row, f"{measure}_vs_none", "+"),

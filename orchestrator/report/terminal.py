@@ -33,3 +33,9 @@ def print_summary(results: Results) -> None:
     sessions = results.record["experiment"]["sessions"]
     caption = f"Means of {sessions:,} sessions, with 95% intervals."
     print_table(*summary_table(results.summary), labels=2, caption=caption)
+    rows = zip(results.record["conditions"], results.summary["advice"], strict=True)
+    for condition, spent in rows:
+        if condition["budget"] and not spent and condition["kind"] != "none":
+            settings = "".join(f" Its {k} was {v:g}." for k, v in condition["tuned"].items())
+            label = "{teacher} gave {student} no advice at budget {budget}.".format(**condition)
+            Console().print(Text(label + settings), soft_wrap=True)

@@ -10,6 +10,8 @@ from .tables import write_tables
 
 
 def finish(path: Path, record: dict[str, Any]) -> Results:
+    for condition, tag in zip(record["conditions"], record["tags"], strict=True):
+        condition["tag"] = tag
     write_tables(path, record)
     record["messages"] = pieces.message_counts(path)
     record["finished_sessions"] = record["experiment"]["sessions"]

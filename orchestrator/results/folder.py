@@ -12,11 +12,11 @@ from typing import Any
 
 from ...protocol.errors import BadInput, Fault
 from ..experiment import Experiment
-from ..inputs import identity, program_digests
+from ..inputs import condition_fingerprints, identity, program_digests
+from .resuming import PREPARED, Mismatch, check_experiment, check_programs
 from .writing import DRAFTS, write_json
 
 FORMAT = 1
-PLAYED = ("pieces", "teachers", "tuned.json")  # these depend on what users' programs do
 OUTPUTS = (
     "episodes.parquet",
     "evaluations.parquet",
@@ -24,7 +24,8 @@ OUTPUTS = (
     "summary.csv",
     "report.html",
     "experts",
-    *PLAYED,
+    "pieces",
+    *PREPARED,
 )
 
 
@@ -47,16 +48,22 @@ def save_record(folder: Path, record: dict[str, Any]) -> None:
 
 
 @contextmanager
-def claim(folder: Path, experiment: Experiment) -> Iterator[dict[str, Any]]:
+def claim(
+    folder: Path, experiment: Experiment, keep_stored: bool = False
+) -> Iterator[dict[str, Any]]:
     """Hold the folder for this experiment. Yields its record, which is saved on leaving."""
-    record_for(folder, experiment)  # so that a folder that is refused gets no lock file
+    record_for(folder, experiment, keep_stored)  # so that a refused folder gets no lock file
     with _locked(folder):
-        record = record_for(folder, experiment)
+        record = record_for(folder, experiment, keep_stored)
+        earlier = _earlier(folder)
         for draft in [*folder.glob(DRAFTS), *folder.glob(f"*/{DRAFTS}")]:  # left by a crash
             draft.unlink(missing_ok=True)
         save_record(folder, record)
         try:
             yield record
+        except Mismatch:
+            save_record(folder, earlier or record)
+            raise
         except BaseException as error:
             status = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
             with suppress(Fault):  # the disk may be full, and the first error is the one to tell
@@ -66,8 +73,9 @@ def claim(folder: Path, experiment: Experiment) -> Iterator[dict[str, Any]]:
         save_record(folder, record)
 
 
-def record_for(folder: Path, experiment: Experiment) -> dict[str, Any]:
+def record_for(folder: Path, experiment: Experiment, keep_stored: bool = False) -> dict[str, Any]:
     """The record with which this experiment starts or resumes there. It writes nothing."""
+    fingerprints = condition_fingerprints(experiment)
     record = {
         "format": FORMAT,
         "status": "running",
@@ -77,46 +85,31 @@ def record_for(folder: Path, experiment: Experiment) -> dict[str, Any]:
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in ("tutelage", "numba", "numpy", "pyzmq")},
     }
+    earlier = _earlier(folder)
+    if earlier is None:
+        tags = list(range(len(fingerprints)))
+        return record | {"finished_sessions": 0, "fingerprints": fingerprints, "tags": tags}
+
+    # A condition's tag is its place among all that the folder has seen, and so never changes.
+    known = list(dict.fromkeys([*earlier.get("fingerprints", ()), *fingerprints]))
+    places = {fingerprint: tag for tag, fingerprint in enumerate(known)}
+    record |= {"fingerprints": known, "tags": [places[own] for own in fingerprints]}
+    if not keep_stored:
+        check_programs(folder, experiment, earlier, record)
+    check_experiment(folder, earlier, record)
+    return earlier | record
+
+
+def _earlier(folder: Path) -> dict[str, Any] | None:
+    """The record of a run that has stored something there."""
     # In this order, since a run that is starting there writes run.json before all else.
     present = [name for name in OUTPUTS if (folder / name).exists()]
     if not (folder / "run.json").exists():
         if present:
             raise BadInput(f"{folder} holds no run, but has a {present[0]}: choose another --out")
-        return record | {"finished_sessions": 0}
-    earlier = read_record(folder)
-    _check_experiment(folder, earlier, record)
-    if set(present) & set(PLAYED):
-        _check_code(folder, earlier, record)
-    return earlier | record
-
-
-def _check_experiment(folder: Path, earlier: dict[str, Any], record: dict[str, Any]) -> None:
-    for key, value in record["identity"].items():
-        if earlier.get("identity", {}).get(key) != value:
-            raise BadInput(
-                f"{folder} holds a different experiment ({key!r} differs): choose another --out"
-            )
-    if record["experiment"]["sessions"] < earlier["finished_sessions"]:
-        raise BadInput(
-            f"{folder} holds a different experiment, of {earlier['finished_sessions']} sessions: "
-            "ask for at least as many, or choose another --out"
-        )
-
-
-def _check_code(folder: Path, earlier: dict[str, Any], record: dict[str, Any]) -> None:
-    """Sessions that other code played must not be mixed in."""
-    then, now = earlier["versions"]["tutelage"], record["versions"]["tutelage"]
-    if then != now:
-        raise BadInput(
-            f"{folder} was played by Tutelage {then}, and this is {now}: "
-            "resume it with that version, or choose another --out"
-        )
-    for name, digest in record["programs"].items():
-        if earlier.get("programs", {}).get(name, digest) != digest:
-            raise BadInput(
-                f"{name} has changed since it played in {folder}: choose another --out. "
-                'If it decides as it did before, take it out of "programs" in run.json'
-            )
+        return None
+    record = read_record(folder)
+    return record if present else None
 
 
 @contextmanager

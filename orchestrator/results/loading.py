@@ -6,14 +6,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from ...protocol.batch import trials_in
 from ...protocol.errors import BadInput
+from ...protocol.settings import suggestion
+from .curves import learning_curves
 from .folder import read_record
-from .summary import summarise
-from .tables import ROWS_AT_ONCE
+from .guidance import own_episodes
+from .statistics import shared_unit
+from .summary import MEASURES, differences, sessions_of, summarise
+from .tables import KEY, ROWS_AT_ONCE
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CURVES = ("steps", "reward", "success")
 
 
 @dataclass
@@ -38,7 +48,54 @@ class Results:
     @cached_property
     def summary(self) -> pl.DataFrame:
         evaluations = self.parts("evaluations") if self.evaluated else None
-        return summarise(self.parts("episodes"), evaluations, self.record)
+        return summarise(self.sessions.lazy(), evaluations, self.record)
+
+    @cached_property
+    def sessions(self) -> pl.DataFrame:
+        """One row for each session, with the measures that the summary averages."""
+        return sessions_of(self.parts("episodes"), self.record).collect()
+
+    @property
+    def own_episodes(self) -> pl.DataFrame:
+        """The episodes that no teacher led from start to end."""
+        return own_episodes(self.episodes)
+
+    def against(self, teacher: str) -> pl.DataFrame:
+        """Every other teacher less this one: with the same student, budget and seeds."""
+        conditions = self.record["conditions"]
+        rivals = {(c["student"], c["budget"]): c for c in conditions if c["teacher"] == teacher}
+        if not rivals:
+            names = dict.fromkeys(condition["teacher"] for condition in conditions)
+            raise BadInput(f"no teacher is called {teacher!r}{suggestion(teacher, names)}")
+        rows = []
+        for own in conditions:
+            rival = rivals.get((own["student"], own["budget"]))
+            if rival and rival is not own:
+                pair = self.sessions_in(own), self.sessions_in(rival)
+                gaps = differences(*pair, shared_unit(own, rival), MEASURES)
+                rows.append({key: own[key] for key in KEY} | gaps.row(0, named=True))
+        return pl.DataFrame(rows)
+
+    def sessions_in(self, condition: dict[str, Any]) -> pl.LazyFrame:
+        """The `sessions` of one of the record's conditions."""
+        return self.sessions.lazy().filter(**{key: condition[key] for key in KEY})
+
+    def curves(self, measure: str = "steps", unaided: bool = False) -> pl.DataFrame:
+        """The learning curves: after each number of `episodes`, a mean with its interval."""
+        if measure not in CURVES:
+            raise BadInput(f"no curve shows {measure!r}{suggestion(measure, CURVES)}")
+        if unaided and not self.evaluated:
+            raise BadInput("this run has no evaluations: it needs `evaluate_every`")
+        parts = self.parts("evaluations" if unaided else "episodes")
+        return learning_curves(parts, measure, self.record)
+
+    def figures(
+        self, width: float = 6.5, measure: str | None = None, **only: object
+    ) -> dict[str, "Figure"]:
+        """The report's figures, so many inches wide. Choose conditions as in `budget=[25, 50]`."""
+        from ..report.pictures import pictures_of
+
+        return {made.name: made.figure for made in pictures_of([self], width, measure, only)}
 
     @property
     def evaluated(self) -> bool:
@@ -53,7 +110,7 @@ class Results:
         keys, file = self.record["experiment"], self._file(table)
         rows = keys["episodes"]  # of one session
         if table == "evaluations":
-            rows = rows // keys["evaluate_every"] * keys["evaluation_episodes"]
+            rows = trials_in(rows, keys["evaluate_every"], keys["evaluation_episodes"])
         size = math.ceil(ROWS_AT_ONCE / rows) * rows
         for start in range(0, file.select(pl.len()).collect().item(), size):
             yield file.slice(start, size).collect().filter(self._is_finished).rechunk()
@@ -61,10 +118,19 @@ class Results:
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r})"
 
+    def _repr_html_(self) -> str:
+        from ..report.page import as_html, table_of
+
+        return as_html(table_of(self, self.folder.name))
+
     @property
     def _is_finished(self) -> pl.Expr:
         """An extension replaces the tables one by one, before the record says so."""
-        return pl.col("session") < int(self.record["experiment"]["sessions"])
+        finished = pl.col("session") < int(self.record["experiment"]["sessions"])
+        if len(self.record.get("tags", ())) > len(self.record["conditions"]):
+            for key in KEY:
+                finished &= pl.col(key).is_in(list({c[key] for c in self.record["conditions"]}))
+        return finished
 
     def _file(self, table: str) -> pl.LazyFrame:
         path = self.folder / f"{table}.parquet"
@@ -80,7 +146,7 @@ class Results:
 
 def load(folder: str | PathLike[str]) -> Results:
     """A finished run. While one is being extended, its results as they last stood."""
-    path = Path(folder).resolve()
+    path = Path(folder).expanduser().resolve()
     record = read_record(path)
     if not record.get("finished_sessions"):
         raise BadInput(f"the run in {folder} is not finished: run it again with the same --out")

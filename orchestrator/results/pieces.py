@@ -9,7 +9,7 @@ import json
 import zipfile
 import zlib
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,7 +43,7 @@ class Stock(NamedTuple):
 
 
 def make_piece(lanes: list[Slot], outcome: Outcome) -> Piece | None:
-    """Each slot's tag is the number of its condition."""
+    """Each slot's tag is that of its condition in run.json."""
     if not len(outcome.episodes):
         return None
     finished = np.unique(outcome.episodes["lane"])
@@ -85,23 +85,25 @@ def saving(folder: Path) -> Iterator[Callable[[Piece | None], None]]:
         last.result()
 
 
-def take_stock(folder: Path, conditions: int, sessions: int) -> Stock:
+def take_stock(folder: Path, tags: Sequence[int], sessions: int) -> Stock:
     """Which sessions are stored. Every piece is read whole, against its checksums."""
-    stock = Stock(np.zeros((conditions, sessions), bool), [])
+    stock = Stock(np.zeros((len(tags), sessions), bool), [])
     for path in _paths(folder):
         piece = _read(path, "lanes", "finished", *TABLES)
         if piece is None:
             stock.damaged.append(path)
             continue
-        _, condition, session = _places(piece, sessions)
+        _, condition, session = _places(piece, tags, sessions)
         stock.finished[condition, session] = True
     return stock
 
 
-def read_table(folder: Path, table: str, sessions: int) -> Iterator[tuple[Array, ...]]:
+def read_table(
+    folder: Path, table: str, tags: Sequence[int], sessions: int
+) -> Iterator[tuple[Array, ...]]:
     """For each piece: its records; and each session's condition, number, first row and rows."""
     for piece in _sound_pieces(folder, "lanes", "finished", table):
-        lane, condition, session = _places(piece, sessions)
+        lane, condition, session = _places(piece, tags, sessions)
         records = piece[table]
         first, end = np.searchsorted(records["lane"], [lane, lane + 1])
         yield records, condition, session, first, end - first
@@ -114,10 +116,14 @@ def message_counts(folder: Path) -> dict[str, int]:
     return dict(counts)
 
 
-def _places(piece: Arrays, sessions: int) -> tuple[Array, Array, Array]:
-    """Lane, condition and session. An extension that was given up leaves sessions past the end."""
-    lanes = piece["finished"][piece["lanes"][piece["finished"], 1] < sessions]
-    return lanes, piece["lanes"][lanes, 0], piece["lanes"][lanes, 1]
+def _places(piece: Arrays, tags: Sequence[int], sessions: int) -> tuple[Array, Array, Array]:
+    """Lane, condition and session. An extension that was given up leaves others, unwanted."""
+    lanes = piece["finished"]
+    tag, session = piece["lanes"][lanes].T
+    numbers = np.full(max(*tags, tag.max()) + 1, -1)
+    numbers[tags] = range(len(tags))
+    wanted = (numbers[tag] >= 0) & (session < sessions)
+    return lanes[wanted], numbers[tag[wanted]], session[wanted]
 
 
 def _paths(folder: Path) -> list[Path]:

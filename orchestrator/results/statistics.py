@@ -4,6 +4,7 @@ An interval is Student's t over independent units. A unit is a session; or a cla
 share a budget; or one training of a teacher, where there are several.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from .tables import KEY
+from .tables import KEY, TRAINING
 
 
 def with_units(frame: pl.LazyFrame, conditions: list[dict[str, Any]]) -> pl.LazyFrame:
@@ -19,10 +20,17 @@ def with_units(frame: pl.LazyFrame, conditions: list[dict[str, Any]]) -> pl.Lazy
     design = pl.LazyFrame(
         [{k: c[k] for k in (*KEY, "class_size", "trainings")} for c in conditions]
     )
-    number = pl.col("session") // pl.col("class_size")
-    unit = pl.when(pl.col("trainings") > 1).then(number % pl.col("trainings")).otherwise(number)
+    unit = TRAINING.fill_null(pl.col("session") // pl.col("class_size"))
     joined = frame.join(design.with_row_index("condition"), on=KEY, maintain_order="left")
     return joined.with_columns(unit=unit).drop("class_size", "trainings")
+
+
+def shared_unit(first: dict[str, Any], second: dict[str, Any]) -> pl.Expr:
+    """The units that are independent in both of two conditions, for differences between them."""
+    size = math.lcm(first["class_size"], second["class_size"])
+    trained = [c for c in (first, second) if c["trainings"] > 1]
+    groups = math.gcd(*(c["trainings"] if c["class_size"] == size else 1 for c in trained))
+    return pl.col("session") // size % groups if trained else pl.col("session") // size
 
 
 def estimate(frame: pl.LazyFrame, by: Sequence[str], measures: Sequence[str]) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """The summary: one row for each condition."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +10,33 @@ from .statistics import estimate, session_means, with_units
 from .tables import KEY
 from .writing import replacing
 
+MEASURES = ("steps", "reward", "success", "late_steps", "late_reward")
 LATE_SHARE = 0.2  # of a session's episodes, for `late_steps` and `late_reward`
 
 Parts = Iterable[pl.DataFrame]  # a table, cut between sessions
 
 
-def summarise(episodes: Parts, evaluations: Parts | None, record: dict[str, Any]) -> pl.DataFrame:
-    conditions = record["conditions"]
+def sessions_of(episodes: Parts, record: dict[str, Any]) -> pl.LazyFrame:
     late = pl.col("episode") >= int(record["experiment"]["episodes"] * (1 - LATE_SHARE))
-    sessions = _by_session(
+    return _by_session(
         episodes,
         pl.col("steps", "reward", "success").mean(),
         pl.col("steps", "reward").filter(late).mean().name.prefix("late_"),
         pl.col("advice", "watched", "look_aheads").sum(),
     )
+
+
+def summarise(
+    sessions: pl.LazyFrame, evaluations: Parts | None, record: dict[str, Any]
+) -> pl.DataFrame:
+    conditions = record["conditions"]
     sessions = with_units(sessions, conditions)
 
     counts = sessions.group_by(KEY, maintain_order=True).agg(
         pl.len().cast(pl.Int64).alias("sessions"), pl.col("advice", "watched", "look_aheads").mean()
     )
     parts = [
-        estimate(sessions, KEY, ["steps", "reward", "success", "late_steps", "late_reward"]),
+        estimate(sessions, KEY, MEASURES),
         estimate(
             _against_no_advice(sessions, conditions), KEY, ["steps_vs_none", "reward_vs_none"]
         ),
@@ -46,7 +52,7 @@ def summarise(episodes: Parts, evaluations: Parts | None, record: dict[str, Any]
     summary = counts.collect(engine="in-memory")
     for part in parts:
         summary = summary.join(part, on=KEY, how="left", maintain_order="left")
-    return summary
+    return summary.with_columns(pl.col("success_low", "success_high").clip(0, 1))
 
 
 def write_summary(path: Path, summary: pl.DataFrame) -> None:
@@ -61,15 +67,22 @@ def _by_session(parts: Parts, *measures: pl.Expr) -> pl.LazyFrame:
     return pl.concat(means, rechunk=True).lazy()
 
 
+def differences(
+    first: pl.LazyFrame, second: pl.LazyFrame, unit: pl.Expr, measures: Sequence[str]
+) -> pl.DataFrame:
+    """One row: the means of two conditions' sessions, one less the other on the same seeds."""
+    paired = first.join(second, on="session", maintain_order="left")
+    gaps = (pl.col(name) - pl.col(f"{name}_right") for name in measures)
+    return estimate(paired.select(*gaps, unit=unit, all=0), ["all"], measures).drop("all")
+
+
 def _against_no_advice(sessions: pl.LazyFrame, conditions: list[dict[str, Any]]) -> pl.LazyFrame:
     """Each session less the same student's unadvised session on the same seeds."""
-    silent = [condition["teacher"] for condition in conditions if condition["kind"] == "none"][:1]
-    is_baseline = pl.col("teacher").is_in(pl.Series(silent, dtype=pl.String).implode())
-    paired = sessions.filter(~is_baseline).join(
-        sessions.filter(is_baseline),
-        on=["task", "student", "budget", "session"],
-        suffix="_none",
-        maintain_order="left",
+    silent = next((c for c in conditions if c["kind"] == "none"), {"teacher": "", "budget": -1})
+    # No budget changes a session without advice, so one baseline serves them all.
+    baseline = sessions.filter(teacher=silent["teacher"], budget=silent["budget"])
+    paired = sessions.filter(pl.col("teacher") != silent["teacher"]).join(
+        baseline, on=["student", "session"], suffix="_none", maintain_order="left"
     )
     return paired.with_columns(
         (pl.col(name) - pl.col(f"{name}_none")).alias(f"{name}_vs_none")

@@ -40,9 +40,10 @@ _COLUMNS = {
         pl.when(pl.col("worse") != NO_ACTION).then(pl.col("worse").cast(pl.Int64)),
     ),
 }
-_TRAINING = pl.when(pl.col("trainings") > 1).then(
+TRAINING = pl.when(pl.col("trainings") > 1).then(
     (pl.col("session") // pl.col("class_size") % pl.col("trainings")).alias("training")
 )
+"""Which of a teacher's trainings taught a session; null where there is only one."""
 
 
 def write_tables(folder: Path, record: dict[str, Any]) -> None:
@@ -55,7 +56,7 @@ def write_tables(folder: Path, record: dict[str, Any]) -> None:
             tempfile.TemporaryFile(dir=folder) as scratch,
         ):
             index = _Index(scratch, len(conditions), keys["sessions"])
-            for piece in read_table(folder, table, keys["sessions"]):
+            for piece in read_table(folder, table, record["tags"], keys["sessions"]):
                 index.add(*piece)
             if index.missing:
                 raise Fault(f"pieces have gone from {folder}: the same command plays them again")
@@ -115,7 +116,7 @@ def _label(rows: pl.DataFrame, table: str, conditions: list[dict[str, Any]]) -> 
         givers = pl.Series([giver for c in conditions for giver in c["givers"]])
         firsts = pl.Series(np.cumsum([0, *(len(c["givers"]) for c in conditions)]))
         rows = rows.with_columns(giver=givers[firsts[rows["condition"]] + rows["giver"]])
-    training = [_TRAINING] if any(c["trainings"] > 1 for c in conditions) else []
+    training = [TRAINING] if any(c["trainings"] > 1 for c in conditions) else []
     return rows.select(*KEY, *_COLUMNS[table], *training, *swept)
 
 

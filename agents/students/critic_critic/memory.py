@@ -14,7 +14,7 @@ _EPISODE = layout(("start", "i8"), ("end", "i8"), ("success", "?"))
 _LANE = layout(("own", "i8"), ("examples", "i8"), ("worst_cost", "f8"))
 
 
-class Memory(NamedTuple):
+class Experience(NamedTuple):
     lanes: Array
     episodes: Array  # [lane]: a ring of its own episodes, then the examples; each spans some tape
     tape: Array  # [lane, moment]: a projected state, and the cost of the step that led to it
@@ -57,10 +57,10 @@ class Memory(NamedTuple):
         return self.episodes[number, RING + int(uniform(stream) * self.lanes[number].examples)]
 
 
-def blank_memory(lanes: int, inputs: int, step_cap: int, advice: int) -> Memory:
+def blank_memory(lanes: int, inputs: int, step_cap: int, advice: int) -> Experience:
     """Room for all the examples that this much advice can lead, though each be one step long."""
     moment = layout(("point", "f4", (inputs,)), ("cost", "f4"))
-    memory = Memory(
+    memory = Experience(
         np.zeros(lanes, _LANE),
         np.zeros((lanes, RING + advice + 1), _EPISODE),
         np.zeros((lanes, RING * (step_cap + 1) + 2 * advice), moment),

@@ -9,7 +9,7 @@ from ....protocol.errors import Fault
 from ....protocol.referee import bound_action
 from .coarse import CoarseCritic
 from .fine import FineCritic
-from .memory import Memory
+from .memory import Experience
 from .training import fit_examples, learn_online
 
 LANE = layout(
@@ -25,7 +25,7 @@ LANE = layout(
 class TwoCritics(NamedTuple):
     coarse: CoarseCritic
     fine: FineCritic
-    memory: Memory
+    memory: Experience
     lanes: Array
 
     @kernel

@@ -2,14 +2,19 @@
 
 from ....protocol.compiled import Array, kernel
 from .coarse import ROUND, CoarseCritic
-from .memory import Memory
+from .memory import Experience
 
 LAST_RATE = 0.1  # as a share of the first
 
 
 @kernel
 def fit_examples(
-    critic: CoarseCritic, memory: Memory, number: int, samples: float, rate: float, stream: Array
+    critic: CoarseCritic,
+    memory: Experience,
+    number: int,
+    samples: float,
+    rate: float,
+    stream: Array,
 ) -> None:
     """Train on all the examples, at a falling rate, now that there is one more.
 
@@ -24,7 +29,7 @@ def fit_examples(
 
 @kernel
 def learn_online(
-    critic: CoarseCritic, memory: Memory, number: int, rate: float, stream: Array
+    critic: CoarseCritic, memory: Experience, number: int, rate: float, stream: Array
 ) -> None:
     """The incremental form: a round after each episode, half of it examples lest they fade."""
     train_round(critic, memory, number, ROUND // 2, rate, stream)
@@ -32,7 +37,7 @@ def learn_online(
 
 @kernel
 def train_round(
-    critic: CoarseCritic, memory: Memory, number: int, own: int, rate: float, stream: Array
+    critic: CoarseCritic, memory: Experience, number: int, own: int, rate: float, stream: Array
 ) -> int:
     """TD(λ) on `own` episodes of the student's, its latest among them, and examples for the rest.
 

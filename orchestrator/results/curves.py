@@ -1,0 +1,79 @@
+"""Means and intervals over the course of a session, for each condition."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .statistics import estimate, with_units
+from .tables import KEY, ROWS_AT_ONCE
+
+MOST_POINTS = 100  # longer sessions are averaged in blocks of episodes
+SPENDING_POINTS, SPENDING_SESSIONS = 40, 200
+
+
+def learning_curves(
+    parts: Iterable[pl.DataFrame], measure: str, record: dict[str, Any]
+) -> pl.DataFrame:
+    """After each number of `episodes`: the measure, `_low` and `_high`."""
+    keys, conditions = record["experiment"], record["conditions"]
+    block = math.ceil(keys["episodes"] / MOST_POINTS)
+    played = pl.min_horizontal(pl.col("episode") // block * block + block, keys["episodes"])
+
+    # Part by part, and then a few points at a time, so that a large run is never held whole.
+    stretch = block * math.ceil(ROWS_AT_ONCE / (keys["sessions"] * len(conditions)))
+    stretches = defaultdict(list)
+    for part in parts:
+        rows = with_units(part.lazy(), conditions).with_columns(episodes=played)
+        sessions = rows.group_by("condition", "unit", "session", "episodes", maintain_order=True)
+        means = sessions.agg(pl.col(measure).mean()).drop("session").collect(engine="in-memory")
+        for (number,), frame in means.group_by((pl.col("episodes") - 1) // stretch):
+            stretches[number].append(frame)
+    curves = pl.concat(
+        estimate(pl.concat(frames).lazy(), ["condition", "episodes"], [measure])
+        for frames in stretches.values()
+    )
+    return _labelled(curves, conditions)
+
+
+def spending_curves(
+    episodes: pl.LazyFrame, ledger: pl.LazyFrame, record: dict[str, Any]
+) -> pl.DataFrame:
+    """After each number of `steps` of the first sessions: the `advice` given, `_low`, `_high`."""
+    conditions = record["conditions"]
+
+    def sample(table: pl.LazyFrame) -> pl.LazyFrame:
+        return with_units(table.filter(pl.col("session") < SPENDING_SESSIONS), conditions)
+
+    session, steps = ["condition", "unit", "session"], pl.col("steps")
+    starts = sample(episodes).select(
+        *session, "episode", start=(steps.cum_sum() - steps).over(session), steps=steps
+    )
+    longest = starts.select((pl.col("start") + steps).max()).collect().item()
+    marks = pl.Series(
+        "steps", np.unique(np.geomspace(1, longest, SPENDING_POINTS).round().astype(int))
+    )
+    mark = pl.lit(marks).gather(pl.lit(marks).search_sorted(pl.col("start") + pl.col("step") + 1))
+    given = (
+        sample(ledger)
+        .join(starts, on=[*session, "episode"])
+        .group_by(*session, mark)
+        .agg(advice=pl.len())
+    )
+    so_far = (
+        starts.filter(episode=0)
+        .select(session)
+        .join(marks.to_frame().lazy(), how="cross", maintain_order="left_right")
+        .join(given, on=[*session, "steps"], how="left", maintain_order="left")
+        .with_columns(pl.col("advice").fill_null(0).cum_sum().over(session))
+    )
+    return _labelled(estimate(so_far, ["condition", "steps"], ["advice"]), conditions)
+
+
+def _labelled(curves: pl.DataFrame, conditions: list[dict[str, Any]]) -> pl.DataFrame:
+    curves = curves.sort(curves.columns[:2])
+    labels = pl.DataFrame([{key: condition[key] for key in KEY} for condition in conditions])
+    return labels[curves["condition"]].hstack(curves.drop("condition"))

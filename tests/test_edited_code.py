@@ -1,0 +1,93 @@
+"""Stored sessions are never passed off as those of code that has changed since."""
+
+import pytest
+from peers import TINY, external, run_tiny
+
+from tutelage.orchestrator import BadInput, Experiment, Fault, inputs
+from tutelage.orchestrator.running import default_folder
+
+TEACHER = """
+from pathlib import Path
+from tutelage.agents.own import run_teacher
+
+print("my teacher speaks")
+action = int(Path("action.txt").read_text())
+run_teacher(lambda question: action)
+"""
+MINE = {"teacher": ["early", external(["python", "mine.py"])]}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["python", "mine.py"],
+        ["python", "-W", "ignore", "./mine.py", "--log", "log.txt"],
+        ["uv", "run", "mine.py"],
+        ["python", "-m", "mine"],
+    ],
+    ids=" ".join,
+)
+def test_a_script_counts_with_all_that_it_imports(command, tmp_path):
+    (tmp_path / "parts").mkdir()
+    files = {
+        "mine.py": "import numpy\ndef later():\n    from parts import rule",
+        "parts/rule.py": "from .limits import MOST\nimport mine",
+        "parts/limits.py": "MOST = (",
+        "analysis.py": "import mine",
+        "log.txt": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    experiment = Experiment(tmp_path, teacher=external(command))
+    assert set(inputs.program_digests(experiment)) == set(list(files)[:3])
+    before = default_folder(experiment, "e")
+    (tmp_path / "parts/limits.py").write_text("MOST = 2")
+    assert default_folder(experiment, "e") != before
+
+
+def test_a_program_can_be_mended_until_it_has_played_and_its_data_counts_too(tmp_path):
+    (tmp_path / "action.txt").write_text("2")
+    (tmp_path / "mine.py").write_text(TEACHER.replace("action)", "1 / 0)"))
+    with pytest.raises(Fault, match=r"(?s)my teacher speaks.*ZeroDivisionError"):
+        run_tiny(tmp_path, MINE)
+    assert list(tmp_path.glob("out/pieces/*"))
+
+    (tmp_path / "mine.py").write_text(TEACHER)
+    assert set(run_tiny(tmp_path, MINE).ledger.filter(teacher="external")["advised"]) == {2}
+    assert (tmp_path / "out/logs/teacher.log").read_text().count("my teacher speaks") == 2
+
+    (tmp_path / "action.txt").write_text("0")
+    with pytest.raises(BadInput, match="session 0 of sarsa with external at budget 25 no longer"):
+        run_tiny(tmp_path, MINE)
+
+    (tmp_path / "action.txt").write_text("2")
+    (tmp_path / "mine.py").write_text(f"{TEACHER}# a remark")
+    with pytest.raises(BadInput, match=r"mine\.py has changed.*--keep-stored"):
+        run_tiny(tmp_path, MINE | {"sessions": 5})
+    assert run_tiny(tmp_path, MINE | {"sessions": 5}, keep_stored=True).sessions.height == 10
+
+
+def piloted(folder, action, teacher="early"):
+    folder.mkdir(exist_ok=True)
+    if action is not None:
+        (folder / "pilot.py").write_text(f"def act(state): return {action}")
+    keys = {"expert": {"kind": "function", "function": "pilot:act"}, "teacher": teacher}
+    return run_tiny(folder, keys | {"tuning_sessions": 1}, transport="direct")
+
+
+def test_each_experiment_gets_its_own_module_as_it_is_now(tmp_path):
+    assert set(piloted(tmp_path / "a", 0).ledger["advised"]) == {0}
+    assert set(piloted(tmp_path / "b", 2).ledger["advised"]) == {2}
+    assert set(piloted(tmp_path / "a", None).ledger["advised"]) == {0}
+    with pytest.raises(BadInput, match=r"pilot\.py has changed"):
+        piloted(tmp_path / "a", "+1")
+    (tmp_path / "a/out").rename(tmp_path / "a/earlier")
+    assert set(piloted(tmp_path / "a", None).ledger["advised"]) == {1}
+
+
+def test_what_was_tuned_for_a_function_moves_with_its_folder(tmp_path):
+    before = piloted(tmp_path / "here", 2, "importance")
+    tuned = (before.folder / "tuned.json").read_bytes()
+    after = piloted((tmp_path / "here").rename(tmp_path / "there"), None, "importance")
+    assert (after.folder / "tuned.json").read_bytes() == tuned
+    assert after.episodes.height == TINY["sessions"] * TINY["episodes"]
