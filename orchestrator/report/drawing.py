@@ -40,6 +40,12 @@ Curves = Mapping[str, pl.DataFrame]
 """For each line's label, a frame of four columns: x, mean, low and high."""
 
 
+class _StyledFigure(Figure):
+    """Saved in our style by whoever saves it: journals refuse matplotlib's usual fonts."""
+
+    savefig = styled(Figure.savefig)
+
+
 def panels(
     titles: Sequence[str], across: int, size: tuple[float, float], footer: float = 0.0
 ) -> tuple[Figure, list[Axes]]:
@@ -47,7 +53,7 @@ def panels(
     down = math.ceil(len(titles) / across)
     width, height = size[0] * across, size[1] * down + footer
     left, right, top, bottom = 0.65, 0.15, 0.4, 0.45
-    figure = Figure(figsize=(width, height))
+    figure = _StyledFigure(figsize=(width, height))
     grid = figure.add_gridspec(
         down,
         across,
@@ -97,7 +103,6 @@ def curve_panels(
     return figure
 
 
-@styled
 def render(figure: Figure, kind: Literal["png", "svg", "pdf"]) -> bytes:
     data = io.BytesIO()
     with warnings.catch_warnings():
