@@ -15,7 +15,6 @@ import polars as pl
 
 from tutelage.orchestrator import Results, experiments, load, run
 from tutelage.orchestrator.paper import figures, reproducing
-from tutelage.orchestrator.report import figures as report_figures
 from tutelage.orchestrator.report.drawing import render
 from tutelage.orchestrator.report.table import with_interval
 
@@ -123,9 +122,7 @@ def bad_advice(folder: Path) -> None:
 
 
 def demonstration(folder: Path) -> None:
-    shown = report_figures.arrange([play(folder, "demonstration")])
-    scarce = [s for s in shown if s.condition["budget"] == 25]
-    figure = report_figures.curves(scarce, "episodes", "steps", "Steps per episode")
+    figure = play(folder, "demonstration").figures(9, budget=25)["learning"]
     (DOCS / "images" / "demonstration.png").write_bytes(render(figure, "png"))
 
 

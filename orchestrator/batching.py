@@ -22,7 +22,7 @@ from ..protocol.errors import BadInput
 LANES = 1024  # messages then cost less than the steps that they carry
 PYTHON_LANES = 128  # a task in Python gets there sooner, and its lanes crowd the cache
 FUSED_LANES = 16  # with no messages to share, few enough lanes to stay in cache
-BATCH_BYTES = 104 * 2**20
+BATCH_BYTES = 256 * 2**20
 SESSION_BYTES = 2 * 2**30
 
 Transport = Literal["zmq", "direct", "fused"]
@@ -69,6 +69,9 @@ class Pairing:
         """The same with more files for its one teacher."""
         tutor = self.tutor._replace(files=self.tutor.files | files)
         return Pairing(self.student, (tutor,), self.class_size)
+
+    def taught_episodes(self, episodes: int) -> int:
+        return max(tutor.settings.taught_episodes(episodes) for tutor in self.tutors)
 
     @property
     def budget(self) -> int:
@@ -139,6 +142,7 @@ class Course:
             evaluate_every=self.evaluate_every,
             evaluation_episodes=self.evaluation_episodes,
             look_ahead=first.student.looks_ahead(),
+            taught_episodes=[lane.pairing.taught_episodes(self.episodes) for lane in lanes],
         )
 
     def transport_for(self, pairing: Pairing, wanted: Transport) -> Transport:

@@ -74,6 +74,7 @@ class Batch(Value, frozen=True):
     evaluate_every: int = 0
     evaluation_episodes: int = 1
     look_ahead: bool = False
+    taught_episodes: list[int] | None = None  # for each lane, after which its teachers are let go
 
 
 def trials_in(episodes: int, evaluate_every: int, evaluation_episodes: int) -> int:

@@ -19,6 +19,7 @@ _DESK = layout(
 _LANE = layout(
     ("reward", "f8"),
     *[(place, "i4") for place in ("episode", "step", "row", "pool", "announced", "votes")],
+    ("taught_episodes", "i4"),
     *[(evaluation, "i4") for evaluation in ("trials", "trials_left", "pool_evaluating")],
     *[(flag, "?") for flag in ("may_ask", "asks", "ended", "finished")],
     ("attended", "?"),  # some teacher watches this lane, or has budget left for it
@@ -42,6 +43,7 @@ def appoint_referee(batch: Batch, world: World, joins: list[Join]) -> Referee:
 
     lanes = np.zeros(count, _LANE)
     lanes["pool"], lanes["attended"] = batch.pools, True
+    lanes["taught_episodes"] = batch.taught_episodes or batch.episodes
     lanes["may_ask"] = [lane.may_ask for lane in batch.student.lanes]
 
     seats = np.zeros((len(joins), count), _SEAT)

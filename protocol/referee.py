@@ -63,7 +63,7 @@ class Referee(NamedTuple):
                 self.close_episode(seen)
             if lane.attended and not seen.evaluating:
                 lane.attended = False
-                for teacher in range(len(self.seats)):
+                for teacher in range(len(self.seats) if seen.episode < lane.taught_episodes else 0):
                     seat = self.seats[teacher, seen.lane]
                     solvent = seat.advises and self.seats[teacher, lane.pool].remaining > 0
                     lane.attended |= solvent or seat.watches

@@ -207,6 +207,17 @@ def test_the_docs_load_a_run_from_its_tables_alone(library, whole, tmp_path, mon
     assert "importance" in capsys.readouterr().out
 
 
+def test_the_docs_make_figures(whole, tmp_path, monkeypatch):
+    shutil.copytree(whole.folder, tmp_path / "results")
+    monkeypatch.chdir(tmp_path)
+    exec(snippet("results.md", "example: matplotlib"), {})
+    assert b"/Type3" not in (tmp_path / "early.pdf").read_bytes()  # which journals refuse
+    command = snippet("results.md", "example: figures").split()
+    assert tutelage(*command[1:], cwd=tmp_path).returncode == 0
+    drawing = (tmp_path / "figures/learning.svg").read_text()
+    assert (">early<" in drawing, ">importance<" in drawing) == (True, False)
+
+
 def test_a_second_run_on_the_folder_is_refused(out, tmp_path):
     file = write_experiment(tmp_path / "e.toml", **KEYS)
     with folder.claim(out, Experiment(**KEYS)):

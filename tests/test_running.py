@@ -207,6 +207,10 @@ def test_a_difference_has_only_the_units_that_both_sides_keep_apart(first, secon
 
 
 def test_a_teacher_with_a_budget_of_its_own_is_compared_with_no_advice(tmp_path):
-    experiment = Experiment(sessions=3, episodes=4, teacher=["none", {"kind": "leading"}])
+    experiment = Experiment(
+        sessions=3, episodes=4, teacher=["none", {"kind": "leading", "episodes": 3}]
+    )
     results = run(experiment, tmp_path, transport="direct", report=False)
-    assert row_of(results, "leading")["steps_vs_none"] < -390
+    assert row_of(results, "leading")["steps_vs_none"] < -290
+    led = results.episodes.filter(teacher="leading")
+    assert led["watched"].to_list() == led["advice"].to_list()  # and so not in the last episode

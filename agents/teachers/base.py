@@ -76,6 +76,10 @@ class TeacherSettings(Settings, frozen=True, kw_only=True):
         """Episodes that its expert plays first. The file "visits" counts where they went."""
         return 0
 
+    def taught_episodes(self, episodes: int) -> int:
+        """After so many of a session's episodes it has no more to say, and is not consulted."""
+        return episodes
+
     def own_budget(self, world: World) -> int | None:
         """The budget that it needs, if that is not the experiment's to choose."""
         return None

@@ -29,6 +29,9 @@ class Leading(TeacherSettings, frozen=True, kw_only=True):
     def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> InFirstEpisodes:
         return InFirstEpisodes(column(seats, "episodes"))
 
+    def taught_episodes(self, episodes: int) -> int:
+        return self.episodes
+
     def own_budget(self, world: World) -> int:
         """Enough to lead every student of its class to the step cap each time."""
         return self.episodes * world.step_cap * self.class_size

@@ -23,7 +23,7 @@ class Program(NamedTuple):
 
 @contextmanager
 def run_program(role: str, command: Sequence[str], deadline: float, cwd: Path) -> Iterator[Program]:
-    """An empty command is the built-in agent. Faults gain the end of its standard error."""
+    """An empty command is the built-in agent. What it prints is shown, or added to a fault."""
     with closing(Link(role, deadline)) as link, closing(Crew()) as crew:
         link.bind(crew.endpoint(role))
         link.while_waiting = crew.check_alive

@@ -57,4 +57,6 @@ class Workshop:
 
 
 def _play(course: Course, room: Classroom, slots: list[Slot]) -> Outcome:
-    return room.play(course, slots, "fused")
+    """So little play would not repay the compiling of a fused loop."""
+    fusable = course.transport_for(slots[0].pairing, "fused") == "fused"
+    return room.play(course, slots, "direct" if fusable else "zmq")

@@ -29,6 +29,10 @@ STYLE: dict[RcKeyType, Any] = {
     "axes.titlesize": 8.5,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "legend.loc": "lower center",
+    "legend.frameon": False,
+    "legend.columnspacing": 1.0,
+    "legend.handletextpad": 0.5,
     "text.parse_math": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "tutelage",
@@ -65,7 +69,12 @@ def panels(
         hspace=(top + bottom) / (size[1] - top - bottom),
     )
     letters = int((size[0] - left) * LETTERS_AN_INCH)
-    wrapped = [textwrap.fill(title, letters, max_lines=2) for title in titles]
+    wrapped = [
+        "\n".join(textwrap.shorten(line, letters + 6, placeholder="…") for line in lines)
+        if len(lines := title.splitlines()) == 2
+        else textwrap.fill(title, letters, max_lines=2)
+        for title in titles
+    ]
     return figure, [figure.add_subplot(grid[i], title=title) for i, title in enumerate(wrapped)]
 
 
@@ -82,7 +91,8 @@ def curve_panels(
     labels = list(dict.fromkeys(label for lines in curves.values() for label in lines))
     letters = int(width * LETTERS_AN_INCH)
     legend = [textwrap.fill(label, letters - 9, max_lines=2) for label in labels]
-    columns = max(1, min(len(labels), letters // (max(map(len, labels)) + 9)))
+    widths = [len(label) + 8 for label in labels]  # in letters, with its sample of the line
+    columns = len(labels) if sum(widths) <= letters + 4 else max(letters // max(widths), 1)
     lines_down = math.ceil(len(labels) / columns) + "".join(legend).count("\n")
     layout = fit(len(curves), width, 3.1)
     figure, axes = panels(list(curves), *layout, footer=0.1 + 0.18 * lines_down)
@@ -99,7 +109,7 @@ def curve_panels(
             panel.sharey(axes[0])
     axes[0].autoscale()
     handles = [Line2D([], [], **line_style(i)) for i in range(len(labels))]
-    figure.legend(handles, legend, loc="lower center", ncols=columns, frameon=False, handlelength=3)
+    figure.legend(handles, legend, ncols=columns, handlelength=3)
     return figure
 
 

@@ -91,9 +91,7 @@ def learned_timing(shown: Sequence[Shown], width: float) -> Figure:
         [Line2D([], [], **_dots(number)) for number in range(count)],
         [str(number) for number in range(count)],
         title="Training",
-        loc="lower center",
         ncols=count,
-        frameon=False,
         columnspacing=0.6,
         handletextpad=0,
     )
@@ -120,7 +118,7 @@ def _grid(shown: Sequence[Shown], width: float, footer: float) -> tuple[Figure, 
     rows = len({s.panel for s in shown})
     in_a_row = len(shown) // rows if len(shown) % rows == 0 and len(shown) > rows else len(shown)
     layout = fit(in_a_row, width, NARROWEST_MAP)
-    return panels([f"{s.line}; {s.panel}" for s in shown], *layout, footer)
+    return panels([f"{s.line}\n{s.panel}" for s in shown], *layout, footer)
 
 
 def _pieces_per_session(s: Shown) -> tuple[Array, list[Array]]:
