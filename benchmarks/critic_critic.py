@@ -13,7 +13,8 @@ from timing import time_command
 
 from tutelage.agents.students import seat_student
 from tutelage.orchestrator import Experiment
-from tutelage.orchestrator.batching import Course, File, Pairing, Slot, Tutor, pack
+from tutelage.orchestrator.batching import pack
+from tutelage.orchestrator.course import Course, File, Pairing, Slot, Tutor
 from tutelage.protocol import rows
 from tutelage.protocol.messages import VERSION, Begin
 from tutelage.protocol.tick import blank_replies

@@ -44,7 +44,7 @@ def example(name: str) -> list[str]:
 
 
 LED = teacher("leading", episodes=2)
-GYM_EXPERT = {"expert": {"kind": "learned", "learners": 2, "episodes": 100}, "tuning_sessions": 4}
+QUICK_EXPERT = {"expert": {"kind": "learned", "learners": 2, "episodes": 100}}
 CASES: dict[str, Keys] = {
     "Sarsa, informed, corrected": {},
     "Q-learning": student("q-learning"),
@@ -70,11 +70,11 @@ CASES: dict[str, Keys] = {
     "External teacher, batched": teacher("external", command=example("batched_teacher.py")),
     "External student": student("external", command=example("neural_student.py"))
     | teacher("early")
-    | {"task": {"kind": "mountain-car", "step_cap": 100}, "episodes": 2},
+    | {"task": {"kind": "mountain-car", "step_cap": 120}, "episodes": 2},
     "Printed Mountain Car": {"task": "mountain-car-printed"},
     "Flyer": {"task": "flyer"},
-    "Gymnasium, a table": {"task": "gym:FrozenLake-v1"} | GYM_EXPERT,
-    "Gymnasium, tiles": {"task": "gym:CartPole-v1", "episodes": 10} | GYM_EXPERT,
+    "Gymnasium, a table": {"task": "gym:FrozenLake-v1"} | QUICK_EXPERT,
+    "Gymnasium, tiles": {"task": "gym:CartPole-v1", "episodes": 10} | QUICK_EXPERT,
 }
 
 

@@ -20,7 +20,7 @@ from tutelage.agents.teachers import seat_teacher
 from tutelage.environment import lesson
 from tutelage.environment.tasks import flyer
 from tutelage.orchestrator import Experiment, experiments, run
-from tutelage.orchestrator.batching import Course, File, Pairing, Slot, Tutor
+from tutelage.orchestrator.course import Course, File, Pairing, Slot, Tutor
 from tutelage.orchestrator.report import drawing
 from tutelage.orchestrator.results.guidance import own_episodes
 from tutelage.orchestrator.results.statistics import estimate

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, cast, get_args
 
 from ..protocol.errors import BadInput
 from . import inputs
-from .batching import Transport, fewest_lanes
+from .batching import fewest_lanes
+from .course import Transport
 from .engines.cores import usable_cores
 from .engines.engine import Engine
 from .engines.local import LocalEngine

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..protocol.compiled import Array
-from .batching import Course, Pairing, Slot, Transport
+from .course import Course, Pairing, Slot, Transport
 from .engines.classroom import Outcome
 from .preparation.workshop import Workshop
 from .results import pieces

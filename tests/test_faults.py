@@ -17,7 +17,7 @@ from tutelage.agents.students.tiled import Sarsa
 from tutelage.agents.teachers.early import Early
 from tutelage.environment.tasks.mountain_car import MountainCar
 from tutelage.orchestrator import Experiment, Fault, load, run
-from tutelage.orchestrator.batching import Course, File, Pairing, Slot, Tutor
+from tutelage.orchestrator.course import Course, File, Pairing, Slot, Tutor
 from tutelage.orchestrator.engines.classroom import Classroom
 from tutelage.orchestrator.engines.crew import Crew
 from tutelage.orchestrator.engines.trio import Venue

@@ -42,3 +42,10 @@ def test_every_shipped_experiment_is_valid():
     assert len(files) > 10
     for file in files:
         assert Experiment.from_file(file).conditions
+
+
+@pytest.mark.slow
+def test_the_survey_of_speed_runs():
+    command = [sys.executable, "benchmarks/survey.py", "--sessions", "2", "--only", "No teacher"]
+    ended = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, timeout=280)
+    assert re.search(r"No teacher( \| [\d.]+ / [\d.]+){3}", ended.stdout), ended.stderr

@@ -18,7 +18,7 @@ from clusters import assert_identical, descendants, snippet, stored_pieces
 from polars.testing import assert_frame_equal
 from support import TUTELAGE, alive, tutelage, wait_until, write_experiment
 
-from tutelage.orchestrator import BadInput, Experiment, Fault, batching, load, run
+from tutelage.orchestrator import BadInput, Experiment, Fault, course, load, run
 from tutelage.orchestrator.results import folder, loading, pieces, tables
 from tutelage.orchestrator.running import default_folder
 
@@ -275,7 +275,7 @@ def test_another_release_resumes_only_if_it_plays_the_same(out, whole, monkeypat
     folder.save_record(out, folder.read_record(out) | {"releases": ["an earlier one"]})
     before = (out / "run.json").read_bytes()
     with monkeypatch.context() as patch, pytest.raises(BadInput, match="no longer plays as it did"):
-        patch.setattr(batching, "derive_seed", lambda *path: 1)
+        patch.setattr(course, "derive_seed", lambda *path: 1)
         play(out)
     assert (out / "run.json").read_bytes() == before
     assert len(play(out).record["releases"]) == 2

@@ -11,7 +11,7 @@ from support import row_of, tutelage
 
 from tutelage.agents.experts.tiled import from_table
 from tutelage.orchestrator import BadInput, Experiment, run
-from tutelage.orchestrator.batching import Course, File, Pairing, Tutor
+from tutelage.orchestrator.course import Course, File, Pairing, Tutor
 from tutelage.orchestrator.engines.classroom import Classroom
 from tutelage.orchestrator.engines.trio import Venue
 from tutelage.orchestrator.paper.claims import claims, verdict

@@ -33,7 +33,7 @@ class Transition(NamedTuple):
     worse: int | None  # if the advice was a pair
 
 
-class Learner(Protocol):
+class Pupil(Protocol):
     """It may also have `asks(seen) -> bool`, which is called after `choose`."""
 
     def choose(self, seen: Seen) -> int: ...
@@ -41,7 +41,7 @@ class Learner(Protocol):
     def learn(self, transition: Transition) -> None: ...
 
 
-def run_student(student: Callable[[Session], Learner], *, max_lanes: int | None = None) -> None:
+def run_student(student: Callable[[Session], Pupil], *, max_lanes: int | None = None) -> None:
     """Study until the run ends. `student` is made once for each `Session`."""
     with as_started_agent() as link:
         attend_as_student(link, lambda begin: SeatedStudent(_Class(student, begin)), max_lanes)
@@ -55,7 +55,7 @@ class _Move(NamedTuple):
 
 
 class _Class:
-    def __init__(self, student: Callable[[Session], Learner], begin: Begin) -> None:
+    def __init__(self, student: Callable[[Session], Pupil], begin: Begin) -> None:
         self.begin = begin
         self.learners = [student(session) for session in sessions_of(begin)]
         self.moves: dict[int, _Move] = {}  # the latest of each lane that is inside an episode

@@ -22,7 +22,7 @@ from ...protocol.messages import VERSION, Begin, Progress
 from ...protocol.remote import RemoteStudent, RemoteTeacher
 from ...protocol.roles import SeatedStudent, SeatedTeacher
 from ...protocol.tick import blank_replies
-from ..batching import Course, File, Pairing, Slot, Tutor
+from ..course import Course, File, Pairing, Slot, Tutor
 from ..engines.program import Program, run_program
 from ..experiment import Experiment
 from ..experiment_file import assign

@@ -15,7 +15,7 @@ from ...protocol.batch import Arrays
 from ...protocol.compiled import Array
 from ...protocol.errors import BadInput, Fault
 from ...protocol.messages import Done, Finished, Progress
-from ..batching import Course, Slot, Transport, lanes_of
+from ..course import Course, Slot, Transport, lanes_of
 from .trio import Programs, Trio, Venue
 
 

@@ -15,7 +15,7 @@ from distributed.core import Status
 from distributed.utils import sync
 
 from ...protocol.errors import BadInput, Fault
-from ..batching import Course, Slot, Transport
+from ..course import Course, Slot, Transport
 from .classroom import Classroom, Outcome
 from .fitness import Needs
 from .school import School

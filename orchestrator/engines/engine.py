@@ -12,7 +12,8 @@ import numpy as np
 
 from ...protocol.compiled import Array
 from ...protocol.errors import Fault
-from ..batching import Course, Pairing, Slot, Transport, lanes_of, pack
+from ..batching import pack
+from ..course import Course, Pairing, Slot, Transport, lanes_of
 from .classroom import Classroom, Outcome
 
 Item = TypeVar("Item")

@@ -12,7 +12,7 @@ from ...agents.teachers.silent import Silent
 from ...environment.planning import plan
 from ...protocol.batch import Arrays
 from ...protocol.errors import BadInput
-from ..batching import File, Pairing, Slot, Tutor
+from ..course import File, Pairing, Slot, Tutor
 from ..engines.classroom import Outcome
 from ..fingerprint import fingerprint
 from ..inputs import module_digests

@@ -15,7 +15,7 @@ from ...environment.tasks import TASKS
 from ...environment.tasks.base import TaskSettings
 from ...protocol.batch import Arrays
 from ...protocol.errors import BadInput
-from ..batching import File
+from ..course import File
 from ..results.writing import replacing
 
 FORMAT = 1

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...protocol.batch import Arrays
 from ...protocol.compiled import Array
-from ..batching import Course, File, Pairing, Slot, pack
+from ..batching import pack
+from ..course import Course, File, Pairing, Slot
 from ..engines.classroom import Classroom
 from .workshop import Workshop
 

@@ -12,7 +12,7 @@ from ...agents.teachers.random import Random
 from ...protocol import rows
 from ...protocol.compiled import Array
 from ...protocol.settings import check
-from ..batching import File, Pairing, Tutor
+from ..course import File, Pairing, Tutor
 from ..engines.classroom import Outcome
 from .workshop import Workshop
 

@@ -13,7 +13,7 @@ from ...agents.students import tiled
 from ...agents.teachers.sarsa import Sarsa
 from ...protocol.batch import Arrays
 from ...protocol.chance import derive_seed
-from ..batching import File, Pairing, Slot, Transport
+from ..course import File, Pairing, Slot, Transport
 from ..engines.classroom import Classroom
 from .method import Method, Training
 from .workshop import Workshop

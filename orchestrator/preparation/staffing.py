@@ -9,7 +9,7 @@ from ...agents.teachers import TEACHERS
 from ...agents.teachers.base import Learner, TeacherSettings
 from ...agents.teachers.silent import Silent
 from ...environment.tasks import TASKS
-from ..batching import Pairing, Tutor
+from ..course import Pairing, Tutor
 from ..experiment import Condition, Experiment
 from .expert_kinds import Learned
 from .experts import no_expert, obtain_expert

@@ -12,7 +12,7 @@ from ...agents.teachers.sarsa import Sarsa
 from ...agents.teachers.search import Search
 from ...protocol.batch import Arrays
 from ...protocol.errors import BadInput
-from ..batching import Pairing
+from ..course import Pairing
 from ..engines.classroom import Classroom
 from ..fingerprint import fingerprint
 from . import files

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ...agents.students import STUDENTS
 from ...agents.teachers import TEACHERS
 from ...protocol.compiled import Array
-from ..batching import Pairing, Slot
+from ..course import Pairing, Slot
 from ..fingerprint import fingerprint
 from ..results.writing import write_json
 from .sampling import sample_importances

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...protocol.compiled import Array
-from ..batching import Course, File, Pairing, Slot
+from ..course import Course, File, Pairing, Slot
 from ..engines.classroom import Classroom, Outcome
 from ..engines.engine import Engine
 from ..experiment import Experiment

@@ -20,7 +20,7 @@ import numpy as np
 from ...protocol.batch import Arrays
 from ...protocol.compiled import Array
 from ...protocol.errors import Fault
-from ..batching import Slot
+from ..course import Slot
 from ..engines.classroom import Outcome
 from .writing import replacing
 
