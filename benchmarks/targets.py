@@ -25,8 +25,14 @@ Row = tuple[str, float, str]  # what, measured, target
 
 def many_lanes() -> Iterator[Row]:
     keys = PLAIN | {"sessions": 2048}
-    rate = time_command(keys).rate / CORES
-    yield "2,048 sessions over ZeroMQ: steps per core, to the loop's", rate / loop_rate(), "≥ 0.4"
+    rounds = [(time_command(keys), loop_rate()) for _ in range(5)]
+    timed, loop = sorted(rounds, key=lambda pair: pair[0].rate / pair[1])[2]
+    share = timed.rate / CORES / loop
+    yield "2,048 sessions over ZeroMQ: steps per core, to the loop's", share, "≥ 0.4"
+    bare = timed.messages["step"] / CORES / round_trip_rate()
+    yield "Share of that time that its ticks take as bare round trips", bare / timed.seconds, ""
+    least = time_command(PLAIN | {"sessions": 2, "episodes": 1}).seconds
+    yield "Share of it that a run of one episode takes", least / timed.seconds, ""
     rate = time_command(keys, "--transport", "fused").rate / CORES
     yield "The same, fused", rate / loop_rate(), ""
     tuned = keys | {"teacher": [{"kind": "mistake-correcting"}]}

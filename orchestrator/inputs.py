@@ -11,7 +11,7 @@ from ..agents.experts.function import module_of
 from .experiment import Experiment, Table
 from .experiment_file import UNREAD
 from .fingerprint import digest, fingerprint
-from .preparation.expert_kinds import Function
+from .preparation.expert_kinds import ExpertSettings, Function
 from .sources import files_of, with_imports
 
 FREE_TO_CHANGE = ("sessions", "deadline")  # they alter no session's result
@@ -26,7 +26,12 @@ def identity(experiment: Experiment) -> Table:
 def condition_fingerprints(experiment: Experiment) -> list[str]:
     keys = _portable(experiment.filled(), experiment.folder)
     students = {table["name"]: fingerprint(table) for table in keys["student"]}
-    teachers = {table["name"]: fingerprint(table) for table in keys["teacher"]}
+    teachers = {
+        table["name"]: fingerprint(
+            table, [students.get(t.get("trained_with")) for t in _tables(table)]
+        )
+        for table in keys["teacher"]
+    }
     return [
         fingerprint(students[student.name], teachers[teacher.name], budget)
         for student, teacher, budget, _ in experiment.conditions
@@ -49,18 +54,21 @@ def functions(experiment: Experiment) -> list[Function]:
 def scripts(command: Sequence[str], folder: Path) -> dict[str, str]:
     """The digest of what a command runs, such as teacher.js in `node teacher.js`, and imports."""
     for before, word in itertools.pairwise(command):
-        if before == "-m":
+        if before == "-m" and all(part.isidentifier() for part in word.split(".")):
             return _digests(files_of(f"{word}.__main__", folder), folder, folder)
         if os.path.isfile(script := folder / word):  # noqa: PTH113 (any word will do here)
             return _digests([script], script.parent, folder)
     return {}
 
 
-def modules(experiment: Experiment) -> list[str]:
-    """Those that experts and the task name, as "module:function" and "gym:module:Id"."""
+def task_modules(experiment: Experiment) -> list[str]:
+    """Those that the task names, as in "gym:module:Id"."""
     names = [getattr(experiment.task, key, None) or "" for key in ("id", "entry_point")]
-    names = [name for name in names if ":" in name]
-    return [module_of(name) for name in (*(f.function for f in functions(experiment)), *names)]
+    return [module_of(name) for name in names if ":" in name]
+
+
+def modules(experiment: Experiment) -> list[str]:
+    return [*(module_of(f.function) for f in functions(experiment)), *task_modules(experiment)]
 
 
 def module_digests(names: Iterable[str]) -> dict[str, str]:
@@ -71,24 +79,37 @@ def module_digests(names: Iterable[str]) -> dict[str, str]:
 
 def command_digests(command: Sequence[str], folder: Path) -> dict[str, str]:
     """Those of its scripts, and of the program itself if it is the user's."""
+    if not command:
+        return {}
     program = folder / command[0]
     own = [program] if program.is_file() and program.is_relative_to(folder) else []
     return _digests(own, program.parent, folder) | scripts(command, folder)
 
 
-def shared_digests(experiment: Experiment) -> dict[str, str]:
-    """Those of the task's and the experts' modules, and of what they import beside the file."""
-    names, folder = modules(experiment), experiment.folder
-    own = [file for name in names for file in files_of(name, folder)]
-    return _digests(own, folder, folder) | module_digests(names)
+def task_digests(experiment: Experiment) -> dict[str, str]:
+    root = Path(getattr(experiment.task, "folder", experiment.folder))
+    return _source_digests(task_modules(experiment), root, experiment.folder)
+
+
+def expert_digests(expert: ExpertSettings, folder: Path) -> dict[str, str]:
+    if not isinstance(expert, Function):
+        return {}
+    return _source_digests([module_of(expert.function)], Path(expert.folder), folder)
 
 
 def program_digests(experiment: Experiment) -> dict[str, str]:
     """The digest of each of the user's scripts and modules."""
-    found: dict[str, str] = {}
+    found = task_digests(experiment)
     for command in commands(experiment):
         found |= command_digests(command, experiment.folder)
-    return found | shared_digests(experiment)
+    for expert in functions(experiment):
+        found |= expert_digests(expert, experiment.folder)
+    return found
+
+
+def _source_digests(names: list[str], root: Path, folder: Path) -> dict[str, str]:
+    own = [file for name in names for file in files_of(name, root)]
+    return _digests(own, root, folder) | module_digests(names)
 
 
 def _digests(files: list[Path], root: Path, folder: Path) -> dict[str, str]:

@@ -95,20 +95,18 @@ def run(
             if transport == "zmq":
                 engine.warm_up(_trios_wanted(experiment, lanes))
             shop = Workshop(experiment, engine, path, bar)
-            staffed = staff(shop)
+            teaching = Teaching(shop, about["tags"], cast(Transport, transport), lanes)
+            if not keep_stored and _may_have_changed(about, experiment):
+                teaching.spot_check()
+            if RELEASE not in about.setdefault("releases", []):
+                about["releases"].append(RELEASE)
+                folder.save_record(path, about)
+
+            staffed = staff(shop, experiment.conditions)
             # polars and matplotlib are slow to import, and this thread will only be waiting.
             last_step = ".report.page" if report else ".results.finishing"
             Thread(target=import_module, args=(last_step, __package__)).start()
-            teaching = Teaching(shop, staffed, about["tags"], cast(Transport, transport), lanes)
-            releases = about.setdefault("releases", [])
-            own_code = about["programs"] or inputs.commands(experiment)
-            if (own_code or releases != [RELEASE]) and not keep_stored:
-                teaching.spot_check()
-            if RELEASE not in releases:
-                releases.append(RELEASE)
-                folder.save_record(path, about)
-            teaching.play_missing()
-
+            teaching.play_missing(staffed)
         bar.begin("Writing results")
         about |= describe(shop, staffed)
         return _write_results(path, about, report)
@@ -126,6 +124,12 @@ def check_options(workers: int | None, lanes: int | None, transport: str) -> Non
             raise BadInput(f"{name} = {value!r}: expected a whole number from 1 to {most:,}")
     if transport not in get_args(Transport):
         raise BadInput(f"transport = {transport!r}: choose from {', '.join(get_args(Transport))}")
+
+
+def _may_have_changed(about: dict[str, Any], experiment: Experiment) -> bool:
+    """Whether other code, or other data, may have played what the folder holds."""
+    own_code = about["programs"] or inputs.commands(experiment)
+    return bool(own_code) or about.get("releases") != [RELEASE]
 
 
 def _absolute(path: str | PathLike[str]) -> Path:

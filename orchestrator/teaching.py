@@ -9,6 +9,7 @@ import numpy as np
 from ..protocol.compiled import Array
 from .course import Course, Pairing, Slot, Transport
 from .engines.classroom import Outcome
+from .preparation.staffing import staff
 from .preparation.workshop import Workshop
 from .results import pieces
 from .results.resuming import REMEDY, Mismatch
@@ -17,8 +18,7 @@ from .results.resuming import REMEDY, Mismatch
 @dataclass
 class Teaching:
     shop: Workshop
-    staffed: list[list[Pairing]]  # for each condition
-    tags: list[int]  # likewise
+    tags: list[int]  # for each condition
     transport: Transport
     lanes: int | None
 
@@ -31,7 +31,7 @@ class Teaching:
             path.unlink()
         return stock.finished
 
-    def play_missing(self) -> None:
+    def play_missing(self, staffed: list[list[Pairing]]) -> None:
         shop, stored, episodes = self.shop, self.stored, self.shop.experiment.keys.episodes
         if stored.any():
             shop.progress.say(f"{stored.sum():,} of {stored.size:,} sessions were stored already.")
@@ -39,7 +39,7 @@ class Teaching:
         with pieces.saving(shop.folder) as save:
             shop.engine.play_and_reduce(
                 self._course(),
-                list(self._slots(~stored)),
+                list(_slots(staffed, self.tags, ~stored)),
                 pieces.make_piece,
                 lambda _, piece: save(piece),
                 self.transport,
@@ -53,6 +53,9 @@ class Teaching:
         if not chosen.any():
             return
         shop, course = self.shop, self._course()
+        begun = np.flatnonzero(chosen.any(axis=1))
+        staffed = staff(shop, [shop.experiment.conditions[number] for number in begun])
+        slots = list(_slots(staffed, [self.tags[number] for number in begun], chosen[begun]))
         earlier = {table: dict(self._read(table, chosen)) for table in pieces.TABLES}
 
         def compare(lanes: list[Slot], outcome: Outcome) -> None:
@@ -68,7 +71,7 @@ class Teaching:
                         )
 
         shop.progress.begin("Checking stored sessions", int(chosen.sum()) * course.episodes)
-        shop.engine.play(course, list(self._slots(chosen)), compare, self.transport, self.lanes)
+        shop.engine.play(course, slots, compare, self.transport, self.lanes)
 
     def _course(self) -> Course:
         keys = self.shop.experiment.keys
@@ -78,19 +81,20 @@ class Teaching:
             evaluation_episodes=keys.evaluation_episodes,
         )
 
-    def _slots(self, wanted: Array) -> Iterator[Slot]:
-        """Sessions, or their classes, use a teacher's trainings in turn."""
-        for pairings, tag, sessions in zip(self.staffed, self.tags, wanted, strict=True):
-            size = pairings[0].class_size
-            for number in np.flatnonzero(sessions[::size]).tolist():
-                yield Slot(pairings[number % len(pairings)], number * size, tag)
-
     def _read(self, table: str, chosen: Array) -> Iterator[tuple[tuple[int, int], bytes]]:
         stored = pieces.read_table(self.shop.folder, table, self.tags, chosen.shape[1])
         for records, conditions, sessions, firsts, counts in stored:
             for i in np.flatnonzero(chosen[conditions, sessions]):
                 own = records[firsts[i] : firsts[i] + counts[i]]
                 yield (self.tags[conditions[i]], int(sessions[i])), _content(own)
+
+
+def _slots(staffed: list[list[Pairing]], tags: list[int], wanted: Array) -> Iterator[Slot]:
+    """Sessions, or their classes, use a teacher's trainings in turn."""
+    for pairings, tag, sessions in zip(staffed, tags, wanted, strict=True):
+        size = pairings[0].class_size
+        for number in np.flatnonzero(sessions[::size]).tolist():
+            yield Slot(pairings[number % len(pairings)], number * size, tag)
 
 
 def _content(records: Array) -> bytes:

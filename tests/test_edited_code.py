@@ -4,6 +4,7 @@ import pytest
 from peers import TINY, external, run_tiny
 
 from tutelage.orchestrator import BadInput, Experiment, Fault, inputs
+from tutelage.orchestrator.results import folder
 from tutelage.orchestrator.running import default_folder
 
 TEACHER = """
@@ -67,12 +68,12 @@ def test_a_program_can_be_mended_until_it_has_played_and_its_data_counts_too(tmp
     assert run_tiny(tmp_path, MINE | {"sessions": 5}, keep_stored=True).sessions.height == 10
 
 
-def piloted(folder, action, teacher="early"):
-    folder.mkdir(exist_ok=True)
+def piloted(home, action, teacher="early"):
+    home.mkdir(exist_ok=True)
     if action is not None:
-        (folder / "pilot.py").write_text(f"def act(state): return {action}")
+        (home / "pilot.py").write_text(f"def act(state): return {action}")
     keys = {"expert": {"kind": "function", "function": "pilot:act"}, "teacher": teacher}
-    return run_tiny(folder, keys | {"tuning_sessions": 1}, transport="direct")
+    return run_tiny(home, keys | {"tuning_sessions": 1}, transport="direct")
 
 
 def test_each_experiment_gets_its_own_module_as_it_is_now(tmp_path):
@@ -91,3 +92,39 @@ def test_what_was_tuned_for_a_function_moves_with_its_folder(tmp_path):
     after = piloted((tmp_path / "here").rename(tmp_path / "there"), None, "importance")
     assert (after.folder / "tuned.json").read_bytes() == tuned
     assert after.episodes.height == TINY["sessions"] * TINY["episodes"]
+
+
+def test_a_new_expert_can_be_mended_beside_finished_conditions(tmp_path):
+    own = {"kind": "early", "name": "own", "expert": {"kind": "function", "function": "pilot:act"}}
+    run_tiny(tmp_path, transport="direct")
+    (tmp_path / "pilot.py").write_text("def act(state): return 1 / 0")
+    with pytest.raises(Fault, match="ZeroDivisionError"):
+        run_tiny(tmp_path, {"teacher": ["early", own]}, transport="direct")
+    (tmp_path / "pilot.py").write_text("def act(state): return 1")
+    ledger = run_tiny(tmp_path, {"teacher": ["early", own]}, transport="direct").ledger
+    assert set(ledger.filter(teacher="own")["advised"]) == {1}
+
+
+def test_a_program_that_was_left_out_for_a_while_is_remembered(tmp_path):
+    (tmp_path / "mine.py").write_text("")
+    with folder.claim(tmp_path / "out", Experiment(tmp_path, **MINE)):
+        (tmp_path / "out/experts").mkdir()
+    assert "mine.py" in folder.record_for(tmp_path / "out", Experiment(tmp_path))["programs"]
+
+
+def test_a_model_after_dash_m_is_no_module(tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models/net.bin").write_text("")
+    experiment = Experiment(tmp_path, teacher=external(["agent", "-m", "models/net.bin"]))
+    assert list(inputs.program_digests(experiment)) == ["models/net.bin"]
+
+
+def test_a_teacher_differs_with_the_student_that_it_trains_on():
+    def first_condition(alpha):
+        students = [{"kind": "sarsa"}, {"kind": "sarsa", "name": "other", "alpha": alpha}]
+        experiment = Experiment(
+            student=students, teacher={"kind": "search", "trained_with": "other"}
+        )
+        return inputs.condition_fingerprints(experiment)[0]
+
+    assert first_condition(0.1) == first_condition(0.1) != first_condition(0.2)

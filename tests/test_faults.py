@@ -254,3 +254,22 @@ def test_killing_the_orchestrator_leaves_no_process_grandchild_or_socket(tmp_pat
         process.kill()
         wait_until(lambda: not any(map(alive, [grandchild, *roles.values()])), 5)
     assert kept_sessions(tmp_path / "out", LONG["sessions"])
+
+
+def test_the_command_needs_no_standard_input(tmp_path):
+    write_experiment(tmp_path / "e.toml", **TINY)
+    command = ["sh", "-c", '"$0" run e.toml <&-', *TUTELAGE]
+    assert subprocess.run(command, cwd=tmp_path, timeout=280).returncode == 0
+
+
+@slow
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP])
+def test_a_signal_amid_the_forking_of_launchers_ends_the_run(ending, tmp_path):
+    write_experiment(tmp_path / "e.toml", **LONG)
+    command = [*TUTELAGE, "run", "e.toml", "--workers", "16"]
+    with psutil.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
+        while len(launchers := process.children()) < 3:
+            assert alive(process)
+        process.send_signal(ending)
+        assert process.wait(20) in (130, -signal.SIGHUP)
+    wait_until(lambda: not any(map(alive, launchers)), 5)

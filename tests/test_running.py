@@ -170,6 +170,14 @@ def test_a_curve_is_the_mean_of_each_episode(reference, rows_at_once, monkeypatc
     assert curve["reward_high"].to_list() == pytest.approx(rewards.mean(0) + reach)
 
 
+def test_a_long_sessions_evaluations_keep_their_places(tmp_path):
+    keys = {"task": {"kind": "mountain-car", "step_cap": 2}, "teacher": "none", "sessions": 2}
+    experiment = Experiment(**keys, episodes=1000, evaluate_every=25)
+    results = run(experiment, tmp_path, transport="direct", report=False)
+    assert results.curves(unaided=True)["episodes"].to_list() == list(range(25, 1001, 25))
+    assert results.curves()["episodes"].to_list() == list(range(10, 1001, 10))
+
+
 def test_the_spending_curve_counts_the_ledger_by_step(reference):
     tables = reference.scan("episodes"), reference.scan("ledger")
     spent = curves.spending_curves(*tables, reference.record).filter(student="sarsa", budget=30)
@@ -212,5 +220,8 @@ def test_a_teacher_with_a_budget_of_its_own_is_compared_with_no_advice(tmp_path)
     )
     results = run(experiment, tmp_path, transport="direct", report=False)
     assert row_of(results, "leading")["steps_vs_none"] < -290
+    gap = row_of(results, "leading")["steps_vs_none"]
+    assert results.against("none")["steps"].item() == pytest.approx(gap)
+    assert results.against("leading")["steps"].item() == pytest.approx(-gap)
     led = results.episodes.filter(teacher="leading")
     assert led["watched"].to_list() == led["advice"].to_list()  # and so not in the last episode

@@ -27,6 +27,7 @@ from ...protocol.process import ENDPOINT, load_numba
 
 PYTHON = (sys.executable, "-P", "-m")  # -P: users' own files must not shadow what we import
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+ENDINGS = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
 COULD_NOT_START = 127
 TAIL_BYTES, LOG_BYTES = 2000, 2**20
 
@@ -41,10 +42,13 @@ class Orders(msgspec.Struct):
 
 def main(folder: Path) -> NoReturn:
     parent = os.getppid()
-    signal.signal(signal.SIGTERM, lambda *_: _clear_up(folder))
+    for ending in ENDINGS:
+        signal.signal(ending, lambda *_: _clear_up(folder))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
     _prctl(_SET_CHILD_SUBREAPER, 1)  # orphaned grandchildren become ours, even daemons
     try:
-        orders = msgspec.json.decode(sys.stdin.buffer.readline(), type=Orders)
+        with open(0, "rb", closefd=False) as pipe:
+            orders = msgspec.json.decode(pipe.readline(), type=Orders)
     except msgspec.DecodeError:  # it was not needed, or the orchestrator is gone
         _clear_up(folder)
 
@@ -59,7 +63,7 @@ def main(folder: Path) -> NoReturn:
 
     try:
         # Standard input closes when the orchestrator ends, unless a fork of it holds the pipe.
-        while not select.select([sys.stdin], [], [], PULSE)[0] and os.getppid() == parent:
+        while not select.select([0], [], [], PULSE)[0] and os.getppid() == parent:
             _note_exits(roles, folder)
             for name in orders.commands:
                 _trim(log_of(folder, name))
@@ -104,7 +108,8 @@ def _forkable(command: list[str]) -> bool:
 
 def _become(name: str, orders: Orders, folder: Path) -> None:
     command = orders.commands[name]
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for ending in ENDINGS:
+        signal.signal(ending, signal.SIG_DFL)
     _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(open_log(folder, name), 2)

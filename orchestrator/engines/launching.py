@@ -26,7 +26,8 @@ class Launcher(NamedTuple):
     pipe: int  # to its standard input
 
     def order(self, orders: launcher.Orders) -> None:
-        with open(self.pipe, "wb", closefd=False) as pipe:
+        """If it has died, its `status` says so."""
+        with suppress(BrokenPipeError), open(self.pipe, "wb", closefd=False) as pipe:
             pipe.write(msgspec.json.encode(orders) + b"\n")
 
     def status(self, within: float = 0) -> int | None:
@@ -70,9 +71,17 @@ def forking_ahead(count: int) -> Iterator[None]:
 
     Only for a process of our own that has loaded numba and done nothing else: see `launcher`.
     """
+    while (null := os.open(os.devnull, os.O_RDWR)) <= 2:  # or a pipe takes a closed stream's place
+        pass
+    os.close(null)
     try:
-        for _ in range(min(count, MOST_SPARES) if sys.platform == "linux" else 0):
-            _spares.append(_fork())
+        # Python drops an interrupt that comes amid a fork's hooks, and leaves their locks held.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, launcher.ENDINGS)
+        try:
+            for _ in range(min(count, MOST_SPARES) if sys.platform == "linux" else 0):
+                _spares.append(_fork())
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
         yield
     finally:
         while _spares:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...agents.experts.function import describe_function, module_of
+from ...agents.experts.function import describe_function
 from ...agents.experts.tiled import fits, from_table
 from ...agents.teachers.silent import Silent
 from ...environment.planning import plan
@@ -15,7 +15,7 @@ from ...protocol.errors import BadInput
 from ..course import File, Pairing, Slot, Tutor
 from ..engines.classroom import Outcome
 from ..fingerprint import fingerprint
-from ..inputs import module_digests
+from ..inputs import expert_digests
 from . import files
 from .expert_kinds import EXPERTS, ExpertSettings, Function, Learned, Made, Optimal
 from .sampling import lead, usual_student
@@ -29,7 +29,11 @@ TRIALS = 20  # episodes on which learners are compared
 def obtain_expert(shop: Workshop, settings: ExpertSettings) -> File:
     """The expert from the run's folder, where it is put the first time."""
     task, spec = shop.experiment.task, EXPERTS.spec(settings)
-    path = shop.folder / "experts" / f"{spec.kind}-{fingerprint(spec)}.npz"
+    key = fingerprint(spec)
+    if isinstance(settings, Function):  # known by its code, wherever that is kept
+        code = expert_digests(settings, shop.experiment.folder)
+        key = fingerprint(settings.function, settings.batched, sorted(code.values()))
+    path = shop.folder / "experts" / f"{spec.kind}-{key}.npz"
     if path.name not in shop.experts:
         if not path.exists():
             stored = _make(shop, settings)
@@ -38,10 +42,7 @@ def obtain_expert(shop: Workshop, settings: ExpertSettings) -> File:
         shop.experts[path.name] = _load(shop, path, settings)
         _warn_if_poor(shop, shop.experts[path.name].about)
     file = shop.experts[path.name].file
-    if isinstance(settings, Function):  # so that what is tuned for it can move with the folder
-        source = module_digests([module_of(settings.function)])
-        return file._replace(key=fingerprint(settings.function, settings.batched, source))
-    return file
+    return file._replace(key=key) if isinstance(settings, Function) else file
 
 
 def _warn_if_poor(shop: Workshop, score: dict[str, Any]) -> None:

@@ -19,14 +19,13 @@ from .tuning import MOST_CANDIDATES, tune
 from .workshop import Workshop
 
 
-def staff(shop: Workshop) -> list[list[Pairing]]:
+def staff(shop: Workshop, conditions: list[Condition]) -> list[list[Pairing]]:
     """For each condition, its pairing; or one for each training, which sessions use in turn."""
-    experiment = shop.experiment
-    panels = [experiment.panel(condition) for condition in experiment.conditions]
+    panels = [shop.experiment.panel(condition) for condition in conditions]
     # Each member of a vote is prepared as if it taught alone, with its own part of the budget.
     alone = [
         Pairing(condition.student, (_tutor(shop, teacher, budget),), condition.teacher.class_size)
-        for condition, panel in zip(experiment.conditions, panels, strict=True)
+        for condition, panel in zip(conditions, panels, strict=True)
         for teacher, budget in panel
     ]
     prepared = iter(train(shop, tune(shop, alone)))

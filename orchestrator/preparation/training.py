@@ -64,7 +64,9 @@ def _paths(shop: Workshop, pairing: Pairing) -> list[Path]:
         return [path]
     student = structs.replace(_pupil(shop, pairing).student, name="")
     alike = TEACHERS.spec(structs.replace(teacher, name="", trainings=1, trained_with=None))
-    key = fingerprint(STUDENTS.spec(student), alike, tutor.files["expert"].key)
+    key = fingerprint(
+        STUDENTS.spec(student), alike, tutor.files["expert"].key, *shop.code_of(student)
+    )
     count = min(teacher.trainings, shop.experiment.keys.sessions // pairing.class_size)
     return [folder / f"{kind}-budget{tutor.budget}-{key}-{number}.npz" for number in range(count)]
 

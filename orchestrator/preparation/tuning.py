@@ -23,7 +23,9 @@ def tune(shop: Workshop, pairings: list[Pairing]) -> list[Pairing]:
     path, known = shop.folder / "tuned.json", {}
     with suppress(FileNotFoundError, msgspec.DecodeError):  # then it is all tuned again
         known = msgspec.json.decode(path.read_bytes(), type=dict[str, float])
-    keys = {pairing: _key(pairing) for pairing in pairings if pairing.tutor.settings.is_auto()}
+    keys = {
+        pairing: _key(shop, pairing) for pairing in pairings if pairing.tutor.settings.is_auto()
+    }
     if wanted := {key: pairing for pairing, key in keys.items() if key not in known}:
         known |= _best_values(shop, wanted)
         write_json(path, known)
@@ -60,8 +62,9 @@ def _with(pairing: Pairing, value: float) -> Pairing:
     return Pairing(pairing.student, (tutor._replace(settings=settings),), pairing.class_size)
 
 
-def _key(pairing: Pairing) -> str:
+def _key(shop: Workshop, pairing: Pairing) -> str:
     tutor = pairing.tutor
     specs = STUDENTS.spec(pairing.student), TEACHERS.spec(tutor.settings)
     name = f"{pairing.student.name} with {tutor.settings.name} at budget {tutor.budget}"
-    return f"{name} ({fingerprint(specs, tutor.files['expert'].key)})"
+    key = fingerprint(specs, tutor.files["expert"].key, *shop.code_of(pairing.student))
+    return f"{name} ({key})"

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ...agents.students.base import StudentSettings
 from ...protocol.compiled import Array
 from ..course import Course, File, Pairing, Slot
 from ..engines.classroom import Classroom, Outcome
 from ..engines.engine import Engine
 from ..experiment import Experiment
+from ..inputs import command_digests
 from ..progress import Progress
 from .files import Stored
 
@@ -34,6 +36,10 @@ class Workshop:
         """Experts know the task as it is before any change."""
         course = self.course(purpose, episodes, **rest)
         return replace(course, task=course.task.at_first())
+
+    def code_of(self, student: StudentSettings) -> list[str]:
+        """Digests of a user's student: what was prepared for another version will not do."""
+        return sorted(command_digests(student.program(), self.experiment.folder).values())
 
     def play_batch(self, course: Course, pairing: Pairing, sessions: int = 1) -> Outcome:
         """A few sessions, together in one batch."""

@@ -54,9 +54,15 @@ def panels(
     titles: Sequence[str], across: int, size: tuple[float, float], footer: float = 0.0
 ) -> tuple[Figure, list[Axes]]:
     """A grid of axes. Margins are set in inches, which is far quicker than a layout engine."""
-    down = math.ceil(len(titles) / across)
+    letters = int((size[0] - 0.45) * LETTERS_AN_INCH)
+    wrapped = [
+        "\n".join(textwrap.fill(line, letters, max_lines=4) for line in title.splitlines())
+        for title in titles
+    ]
+    more = 0.14 * max(title.count("\n") for title in wrapped)
+    left, right, top, bottom = 0.65, 0.15, 0.3 + more, 0.45
+    size, down = (size[0], size[1] + more), math.ceil(len(titles) / across)
     width, height = size[0] * across, size[1] * down + footer
-    left, right, top, bottom = 0.65, 0.15, 0.4, 0.45
     figure = _StyledFigure(figsize=(width, height))
     grid = figure.add_gridspec(
         down,
@@ -68,20 +74,13 @@ def panels(
         wspace=(left + right) / (size[0] - left - right),
         hspace=(top + bottom) / (size[1] - top - bottom),
     )
-    letters = int((size[0] - left) * LETTERS_AN_INCH)
-    wrapped = [
-        "\n".join(textwrap.shorten(line, letters + 6, placeholder="…") for line in lines)
-        if len(lines := title.splitlines()) == 2
-        else textwrap.fill(title, letters, max_lines=2)
-        for title in titles
-    ]
     return figure, [figure.add_subplot(grid[i], title=title) for i, title in enumerate(wrapped)]
 
 
 def fit(count: int, width: float, narrowest: float) -> tuple[int, tuple[float, float]]:
     """How many panels go across so wide a figure, and the size of each."""
     across = max(min(int(width / narrowest), count), 1)
-    return across, (width / across, min(1.2 + 0.42 * width / across, 4.2))
+    return across, (width / across, min(1.1 + 0.42 * width / across, 4.2))
 
 
 def curve_panels(

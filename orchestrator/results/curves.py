@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from .statistics import estimate, with_units
+from .statistics import POSSIBLE, estimate, with_units
 from .tables import KEY, ROWS_AT_ONCE
 
 MOST_POINTS = 100  # longer sessions are averaged in blocks of episodes
@@ -21,7 +21,7 @@ def learning_curves(
     """After each number of `episodes`: the measure, `_low` and `_high`."""
     keys, conditions = record["experiment"], record["conditions"]
     block = math.ceil(keys["episodes"] / MOST_POINTS)
-    played = pl.min_horizontal(pl.col("episode") // block * block + block, keys["episodes"])
+    played = (pl.col("episode") + 1).max().over(pl.col("episode") // block)
 
     # Part by part, and then a few points at a time, so that a large run is never held whole.
     stretch = block * math.ceil(ROWS_AT_ONCE / (keys["sessions"] * len(conditions)))
@@ -36,7 +36,7 @@ def learning_curves(
         estimate(pl.concat(frames).lazy(), ["condition", "episodes"], [measure])
         for frames in stretches.values()
     )
-    return _labelled(curves, conditions)
+    return _labelled(curves.with_columns(POSSIBLE), conditions)
 
 
 def spending_curves(

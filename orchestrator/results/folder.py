@@ -13,7 +13,7 @@ from typing import Any
 from ...protocol.errors import BadInput, Fault
 from ..experiment import Experiment
 from ..inputs import condition_fingerprints, identity, program_digests
-from .resuming import PREPARED, Mismatch, check_experiment, check_programs
+from .resuming import Mismatch, check_experiment, check_programs
 from .writing import DRAFTS, write_json
 
 FORMAT = 1
@@ -25,7 +25,8 @@ OUTPUTS = (
     "report.html",
     "experts",
     "pieces",
-    *PREPARED,
+    "teachers",
+    "tuned.json",
 )
 
 
@@ -97,7 +98,8 @@ def record_for(folder: Path, experiment: Experiment, keep_stored: bool = False) 
     if not keep_stored:
         check_programs(folder, experiment, earlier, record)
     check_experiment(folder, earlier, record)
-    return earlier | record
+    # A program that is left out for now may come back to its stored sessions.
+    return earlier | record | {"programs": earlier.get("programs", {}) | record["programs"]}
 
 
 def _earlier(folder: Path) -> dict[str, Any] | None:

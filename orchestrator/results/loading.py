@@ -61,19 +61,27 @@ class Results:
         return own_episodes(self.episodes)
 
     def against(self, teacher: str) -> pl.DataFrame:
-        """Every other teacher less this one: with the same student, budget and seeds."""
+        """Every other teacher less this one: with the same student, budget and seeds.
+
+        A teacher that has one budget only, or is `none`, is compared with every budget.
+        """
         conditions = self.record["conditions"]
-        rivals = {(c["student"], c["budget"]): c for c in conditions if c["teacher"] == teacher}
-        if not rivals:
-            names = dict.fromkeys(condition["teacher"] for condition in conditions)
+        names = dict.fromkeys(condition["teacher"] for condition in conditions)
+        if teacher not in names:
             raise BadInput(f"no teacher is called {teacher!r}{suggestion(teacher, names)}")
         rows = []
-        for own in conditions:
-            rival = rivals.get((own["student"], own["budget"]))
-            if rival and rival is not own:
+        for own in (condition for condition in conditions if condition["teacher"] != teacher):
+            rivals = [
+                c for c in conditions if (c["student"], c["teacher"]) == (own["student"], teacher)
+            ]
+            if len(rivals) > 1 and rivals[0]["kind"] != "none":  # or there is nothing to choose
+                rivals = [rival for rival in rivals if rival["budget"] == own["budget"]]
+            for rival in rivals[:1]:
                 pair = self.sessions_in(own), self.sessions_in(rival)
                 gaps = differences(*pair, shared_unit(own, rival), MEASURES)
                 rows.append({key: own[key] for key in KEY} | gaps.row(0, named=True))
+        if not rows:
+            raise BadInput(f"no other teacher has the student and the budget of {teacher!r}")
         return pl.DataFrame(rows)
 
     def sessions_in(self, condition: dict[str, Any]) -> pl.LazyFrame:

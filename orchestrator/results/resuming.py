@@ -1,14 +1,14 @@
 """Whether an experiment may go on in a folder: nothing may be dropped, and nothing mixed in."""
 
+import itertools
 from pathlib import Path
 from typing import Any
 
 from ...protocol.errors import BadInput
 from ..experiment import Experiment
-from ..inputs import command_digests, shared_digests
+from ..inputs import command_digests, expert_digests, task_digests
 from .pieces import take_stock
 
-PREPARED = ("teachers", "tuned.json")  # these depend on what students, tasks and experts do
 MAY_GROW = ("student", "teacher", "budget")
 REMEDY = "choose another --out or, if it decides as it did before, add --keep-stored"
 
@@ -22,10 +22,14 @@ class Mismatch(BadInput):
 def check_experiment(folder: Path, earlier: RunRecord, record: RunRecord) -> None:
     before = earlier.get("identity", {})
     changed = [key for key, value in record["identity"].items() if before.get(key) != value]
-    fixed = [key for key in changed if key not in MAY_GROW or "fingerprints" not in earlier]
-    if fixed:
+    if fixed := [key for key in changed if key not in MAY_GROW]:
         raise BadInput(
             f"{folder} holds a different experiment ({fixed[0]!r} differs): choose another --out"
+        )
+    if changed and "fingerprints" not in earlier:
+        raise BadInput(
+            f"{folder} holds a different experiment ({changed[0]!r} differs), from Tutelage 0.1.0: "
+            "to add conditions, first run it once as it was"
         )
     tags = set(record["tags"])
     for number, condition in enumerate(earlier.get("conditions", ())):
@@ -51,16 +55,14 @@ def check_programs(
     if not changed:
         return
     stored = take_stock(folder, record["tags"], experiment.keys.sessions).finished
-    prepared = any((folder / name).exists() for name in PREPARED)
-    played: set[tuple[str, ...]] = set()
-    for condition, sessions in zip(experiment.conditions, stored, strict=True):
-        if sessions.any() or prepared:
-            played.add(condition.student.program())
-        if sessions.any():
-            played.update(teacher.program() for teacher, _ in experiment.panel(condition))
-    used = list(shared_digests(experiment)) if played else []
-    for command in filter(None, played):
-        used += command_digests(command, experiment.folder)
+    home = experiment.folder
+    used = task_digests(experiment)  # it has a part in all that is stored, even in experts
+    for condition in itertools.compress(experiment.conditions, map(any, stored)):
+        used |= command_digests(condition.student.program(), home)
+        for teacher, _ in experiment.panel(condition):
+            used |= command_digests(teacher.program(), home)
+            if teacher.advises:
+                used |= expert_digests(experiment.expert_of(teacher.expert, "expert"), home)
     for name in used:
         if name in changed:
             raise Mismatch(f"{name} has changed since it played in {folder}: {REMEDY}")

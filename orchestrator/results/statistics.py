@@ -14,6 +14,9 @@ from scipy.special import stdtrit
 
 from .tables import KEY, TRAINING
 
+POSSIBLE = pl.col("^success_(low|high)$").clip(0, 1)
+"""The interval of a share, where it can be."""
+
 
 def with_units(frame: pl.LazyFrame, conditions: list[dict[str, Any]]) -> pl.LazyFrame:
     """Add `condition`, its number, and `unit`, which numbers its independent units."""

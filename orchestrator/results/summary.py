@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from .statistics import estimate, session_means, with_units
+from .statistics import POSSIBLE, estimate, session_means, with_units
 from .tables import KEY
 from .writing import replacing
 
@@ -52,7 +52,7 @@ def summarise(
     summary = counts.collect(engine="in-memory")
     for part in parts:
         summary = summary.join(part, on=KEY, how="left", maintain_order="left")
-    return summary.with_columns(pl.col("success_low", "success_high").clip(0, 1))
+    return summary.with_columns(POSSIBLE)
 
 
 def write_summary(path: Path, summary: pl.DataFrame) -> None:
