@@ -66,7 +66,7 @@ def run(
     ] = False,
 ) -> None:
     """Run an experiment, print its summary, and write its results and report."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # so that numpy starts no thread
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # this process is about to fork, so no threads
     from ...protocol.process import load_numba
     from ..engines.cores import usable_cores
     from ..engines.launching import forking_ahead

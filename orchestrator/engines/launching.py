@@ -33,7 +33,7 @@ class Launcher(NamedTuple):
     def status(self, within: float = 0) -> int | None:
         """None if it is still running after so many seconds."""
         with suppress(psutil.TimeoutExpired):
-            return int(self.process.wait(within))
+            return int(self.process.wait(within) or 0)  # it has none if somebody else reaped it
         return None
 
     def close(self) -> None:
