@@ -14,6 +14,9 @@ from .preparation.workshop import Workshop
 from .results import pieces
 from .results.resuming import REMEDY, Mismatch
 
+Samples = dict[int, list[bytes]]
+"""By tag: the records of one session of that condition, in each table."""
+
 
 @dataclass
 class Teaching:
@@ -52,26 +55,22 @@ class Teaching:
         chosen = self.stored & (self.stored.cumsum(axis=1) == 1)
         if not chosen.any():
             return
-        shop, course = self.shop, self._course()
-        begun = np.flatnonzero(chosen.any(axis=1))
+        shop, begun = self.shop, np.flatnonzero(chosen.any(axis=1))
         staffed = staff(shop, [shop.experiment.conditions[number] for number in begun])
         slots = list(_slots(staffed, [self.tags[number] for number in begun], chosen[begun]))
-        earlier = {table: dict(self._read(table, chosen)) for table in pieces.TABLES}
 
-        def compare(lanes: list[Slot], outcome: Outcome) -> None:
-            for table in pieces.TABLES:
-                records = getattr(outcome.whole(), table)
-                for lane, (_, session, tag) in enumerate(lanes):
-                    now = _content(records[records["lane"] == lane])
-                    if earlier[table].get((tag, session), now) != now:
-                        label = shop.experiment.conditions[self.tags.index(tag)].label
-                        raise Mismatch(
-                            f"session {session} of {label} no longer plays as it did in "
-                            f"{shop.folder}, so some code or data has changed: {REMEDY}"
-                        )
-
-        shop.progress.begin("Checking stored sessions", int(chosen.sum()) * course.episodes)
-        shop.engine.play(course, slots, compare, self.transport, self.lanes)
+        earlier, now = self._read(chosen), self._play_again(slots)
+        if all(now[tag] == earlier[tag] for tag in earlier):
+            return
+        once_more = self._play_again([slot for slot in slots if now[slot.tag] != earlier[slot.tag]])
+        for tag, played in once_more.items():
+            label = shop.experiment.conditions[self.tags.index(tag)].label
+            if played == now[tag]:
+                raise Mismatch(
+                    f"a session of {label} no longer plays as it did in {shop.folder}, so some "
+                    f"code or data has changed: {REMEDY}"
+                )
+            shop.progress.say(f"{label} does not repeat from its seed, so it cannot be checked.")
 
     def _course(self) -> Course:
         keys = self.shop.experiment.keys
@@ -81,12 +80,28 @@ class Teaching:
             evaluation_episodes=keys.evaluation_episodes,
         )
 
-    def _read(self, table: str, chosen: Array) -> Iterator[tuple[tuple[int, int], bytes]]:
-        stored = pieces.read_table(self.shop.folder, table, self.tags, chosen.shape[1])
-        for records, conditions, sessions, firsts, counts in stored:
-            for i in np.flatnonzero(chosen[conditions, sessions]):
-                own = records[firsts[i] : firsts[i] + counts[i]]
-                yield (self.tags[conditions[i]], int(sessions[i])), _content(own)
+    def _play_again(self, slots: list[Slot]) -> Samples:
+        course, samples = self._course(), dict[int, list[bytes]]()
+
+        def take(lanes: list[Slot], outcome: Outcome) -> None:
+            tables = [getattr(outcome.whole(), table) for table in pieces.TABLES]
+            for lane, slot in enumerate(lanes):
+                if slot.tag not in samples:  # or it is a later member of a class
+                    samples[slot.tag] = [_content(own[own["lane"] == lane]) for own in tables]
+
+        self.shop.progress.begin("Checking stored sessions", len(slots) * course.episodes)
+        self.shop.engine.play(course, slots, take, self.transport, self.lanes)
+        return samples
+
+    def _read(self, chosen: Array) -> Samples:
+        samples: Samples = {}
+        for place, table in enumerate(pieces.TABLES):
+            stored = pieces.read_table(self.shop.folder, table, self.tags, chosen.shape[1])
+            for records, conditions, sessions, firsts, counts in stored:
+                for i in np.flatnonzero(chosen[conditions, sessions]):
+                    own = samples.setdefault(self.tags[conditions[i]], [b""] * len(pieces.TABLES))
+                    own[place] = _content(records[firsts[i] : firsts[i] + counts[i]])
+        return samples
 
 
 def _slots(staffed: list[list[Pairing]], tags: list[int], wanted: Array) -> Iterator[Slot]:

@@ -58,7 +58,7 @@ def test_a_program_can_be_mended_until_it_has_played_and_its_data_counts_too(tmp
     assert (tmp_path / "out/logs/teacher.log").read_text().count("my teacher speaks") == 2
 
     (tmp_path / "action.txt").write_text("0")
-    with pytest.raises(BadInput, match="session 0 of sarsa with external at budget 25 no longer"):
+    with pytest.raises(BadInput, match="a session of sarsa with external at budget 25 no longer"):
         run_tiny(tmp_path, MINE)
 
     (tmp_path / "action.txt").write_text("2")
@@ -66,6 +66,16 @@ def test_a_program_can_be_mended_until_it_has_played_and_its_data_counts_too(tmp
     with pytest.raises(BadInput, match=r"mine\.py has changed.*--keep-stored"):
         run_tiny(tmp_path, MINE | {"sessions": 5})
     assert run_tiny(tmp_path, MINE | {"sessions": 5}, keep_stored=True).sessions.height == 10
+
+
+def test_a_program_that_does_not_repeat_can_still_be_resumed(tmp_path, capsys):
+    (tmp_path / "action.txt").write_text("0")
+    (tmp_path / "mine.py").write_text(
+        "import random" + TEACHER.replace("action)", "random.randrange(3))")
+    )
+    run_tiny(tmp_path, MINE)
+    assert run_tiny(tmp_path, MINE | {"sessions": 5}).sessions.height == 10
+    assert "external at budget 25 does not repeat from its seed" in capsys.readouterr().err
 
 
 def piloted(home, action, teacher="early"):
