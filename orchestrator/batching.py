@@ -34,8 +34,8 @@ def pack(
         most = max((lanes or min(usual, affordable)) // pairings[0].class_size, 1)
         share = math.ceil(workers * len(members) / len(slots))
         if not (fused or lanes or any(pairings[0].programs)):
-            count = len(members) * pairings[0].class_size
-            share = min(share, max(count // fewest_lanes(course.task, pairings[0].student), 1))
+            sessions = len(members) * pairings[0].class_size
+            share = min(share, max(sessions // fewest_lanes(course.task, pairings[0].student), 1))
         count = min(math.ceil(len(members) / most / share) * share, len(members))
         # Dealt like cards, so that each batch has its share of the long conditions.
         yield from (members[first::count] for first in range(count))

@@ -5,14 +5,13 @@ import sys
 import threading
 from collections import defaultdict
 from pathlib import Path
-from types import ModuleType
 
 _lock = threading.RLock()
 _taken: dict[str, dict[str, tuple[Path, int]]] = defaultdict(dict)  # folder, name: file and age
 
 
-def import_beside(folder: str, name: str) -> ModuleType:
-    """An installed module, or else the one that is in this folder now.
+def import_beside(folder: str, name: str) -> None:
+    """Import an installed module, or else the one that is in this folder now.
 
     Roles are new processes, but a notebook lives on. There Python would hand back a module that has
     since been edited, or another experiment's of the same name.
@@ -24,7 +23,7 @@ def import_beside(folder: str, name: str) -> ModuleType:
         if folder not in sys.path:
             sys.path.append(folder)
         if name in sys.modules:
-            return sys.modules[name]
+            return
 
         for other in _taken.keys() - {folder}:  # so that this folder is searched before those
             if other in sys.path[1:]:
@@ -32,7 +31,7 @@ def import_beside(folder: str, name: str) -> ModuleType:
         importlib.invalidate_caches()
         before, taken = set(sys.modules), _taken[folder]
         try:
-            return importlib.import_module(name)
+            importlib.import_module(name)
         finally:
             for new in set(sys.modules) - before:
                 file = getattr(sys.modules[new], "__file__", None)

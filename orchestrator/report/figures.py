@@ -46,12 +46,13 @@ def spending(shown: Sequence[Shown], width: float) -> Figure:
 @styled
 def advice_maps(shown: Sequence[Shown], width: float) -> Figure:
     """Where advice was given, over the first two dimensions of the state."""
+    shown = shown[:MOST_MAPS]
     flat = any(len(s.run.record["world"]["low"]) > 1 for s in shown)
-    figure, axes = _grid(shown[:MOST_MAPS], width, footer=0.6 * flat)
+    figure, axes = _grid(shown, width, footer=0.6 * flat)
     scale = LogNorm()
-    maps = [_pieces_per_session(s) for s in shown[:MOST_MAPS]]
+    maps = [_pieces_per_session(s) for s in shown]
     scale.autoscale(np.concatenate([counts[counts > 0] for counts, _ in maps]))
-    for panel, s, (counts, edges) in zip(axes, shown, maps, strict=False):
+    for panel, s, (counts, edges) in zip(axes, shown, maps, strict=True):
         if len(edges) == 1:
             panel.stairs(counts, edges[0], fill=True)
         else:

@@ -87,14 +87,14 @@ def record_for(folder: Path, experiment: Experiment, keep_stored: bool = False) 
         | {name: version(name) for name in ("tutelage", "numba", "numpy", "pyzmq")},
     }
     earlier = _earlier(folder)
-    if earlier is None:
-        tags = list(range(len(fingerprints)))
-        return record | {"finished_sessions": 0, "fingerprints": fingerprints, "tags": tags}
 
     # A condition's tag is its place among all that the folder has seen, and so never changes.
-    known = list(dict.fromkeys([*earlier.get("fingerprints", ()), *fingerprints]))
+    known = list(dict.fromkeys([*(earlier or {}).get("fingerprints", ()), *fingerprints]))
     places = {fingerprint: tag for tag, fingerprint in enumerate(known)}
     record |= {"fingerprints": known, "tags": [places[own] for own in fingerprints]}
+    if earlier is None:
+        return record | {"finished_sessions": 0}
+
     if not keep_stored:
         check_programs(folder, experiment, earlier, record)
     check_experiment(folder, earlier, record)
