@@ -1,20 +1,11 @@
 """Names the Tutelage that this process runs."""
 
-import hashlib
 from importlib.metadata import version
-from pathlib import Path
 
+from ..protocol.release import source_digest
 
-def _release() -> str:
-    """The version and a digest of the source, since two checkouts may share a version."""
-    root, digest = Path(__file__).parents[1], hashlib.sha256()
-    for package in ("protocol", "environment", "agents", "orchestrator"):
-        for path in sorted((root / package).rglob("[!.]*.py")):
-            digest.update(path.read_bytes())
-    return f"Tutelage {version('tutelage')} (source {digest.hexdigest()[:8]})"
-
-
-RELEASE = _release()  # as it was on import: a worker may outlive an upgrade
+# Two checkouts may share a version, and a worker may outlive an upgrade.
+RELEASE = f"Tutelage {version('tutelage')} (source {source_digest()[:8]})"
 
 
 def mismatch(wanted: str, found: str | None) -> str | None:

@@ -6,7 +6,6 @@ lets reference counting be turned off, which would otherwise cost more than a le
 Such a tuple needs at least one field, and a class name that no other one has.
 """
 
-import hashlib
 import itertools
 import os
 import secrets
@@ -23,6 +22,8 @@ from numba.core import cgutils
 from numba.core.bytecode import FunctionIdentity
 from numba.extending import intrinsic, is_jitted, overload_method, register_jitable
 from numpy.typing import NDArray
+
+from .release import source_digest
 
 Array = NDArray[Any]
 Record = Any
@@ -129,12 +130,5 @@ def _allow_method(method: Callable[..., Any]) -> None:
 @cache
 def _cache_folder() -> str:
     """A folder for this exact source: numba itself misses edits to a kernel's callees."""
-    root = Path(__file__).parent.parent
-    digest = hashlib.sha256()
-    for package in ("protocol", "environment", "agents"):
-        for path in sorted((root / package).rglob("*.py")):
-            source = path.read_bytes()
-            if b"compiled import" in source or path.name == "rules.py":
-                digest.update(source)
     home = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("tutelage")
-    return str(Path(home, digest.hexdigest()[:16]))
+    return str(Path(home, source_digest()[:16]))
