@@ -2,21 +2,22 @@
 
 import sys
 
-from ..protocol.process import as_started_agent, load_numba
+from ..protocol.support.numba_process import load_numba
+from ..protocol.transport.agent_loop import as_started_agent
 
 
 def main(role: str) -> None:
-    from ..protocol.attend import attend_as_student, attend_as_teacher
+    from ..protocol.transport.agent_loop import serve_student, serve_teacher
 
-    with as_started_agent() as link:
+    with as_started_agent() as connection:
         if role == "student":
-            from .students import seat_student
+            from .students import make_student
 
-            attend_as_student(link, seat_student)
+            serve_student(connection, make_student)
         else:
-            from .teachers import seat_teacher
+            from .teachers import make_teacher
 
-            attend_as_teacher(link, seat_teacher)
+            serve_teacher(connection, make_teacher)
 
 
 if sys.argv[1:] not in (["student"], ["teacher"]):

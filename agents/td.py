@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..protocol.chance import STREAM, uniform
-from ..protocol.compiled import Array, inline, kernel, layout
+from ..protocol.support.arrays import Array, layout
+from ..protocol.support.jit import inline, kernel
+from ..protocol.support.rng import STREAM, uniform
 from .weights import Weights, zero_weights
 
 

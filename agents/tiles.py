@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..protocol.batch import World
-from ..protocol.chance import scramble
-from ..protocol.compiled import Array, kernel, layout
+from ..protocol.specs import World
+from ..protocol.support.arrays import Array, layout
+from ..protocol.support.jit import kernel
+from ..protocol.support.rng import scramble
 
 TILINGS, SEGMENTS = 8, 16  # the paper's
-MOST_TILES = 2**15
+MAX_TILES = 2**15
 
 _AXIS = layout(("low", "f8"), ("scale", "f8"), ("segments", "f8"), ("stride", "u4"))
 _HASHING_STRIDE = 0x9E3779B1
@@ -67,7 +68,7 @@ def lay_tiles(
 
 
 def tiling_of(
-    world: World, segments: int = SEGMENTS, tilings: int = TILINGS, most: int = MOST_TILES
+    world: World, segments: int = SEGMENTS, tilings: int = TILINGS, most: int = MAX_TILES
 ) -> Tiles:
     """Tiles over a task's states. Discrete states get a tile each, which makes a table."""
     counts = world.span.astype(int).tolist() if world.discrete else [segments] * world.dimensions

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..protocol.compiled import Array, kernel, layout, prefetch
+from ..protocol.support.arrays import Array, layout
+from ..protocol.support.jit import kernel, prefetch
 
 SMALLEST_SCALE = 1e-8
 FADED = 1e-5
@@ -19,12 +20,12 @@ FADED = 1e-5
 class Weights(NamedTuple):
     cells: Array  # [lane, tile]: a base and a trace for each action
     traced: Array  # [lane]: the first `count` entries are tile * actions + action
-    books: Array  # [lane]: credit, scale, count
+    totals: Array  # [lane]: credit, scale, count
 
     @kernel
     def weight(self, lane: int, tile: int, action: int) -> float:
         cell = self.cells[lane, tile]
-        return float(cell.base[action] + cell.trace[action] * self.books[lane].credit)
+        return float(cell.base[action] + cell.trace[action] * self.totals[lane].credit)
 
     @kernel
     def value(self, lane: int, active: Array, action: int) -> float:
@@ -32,7 +33,7 @@ class Weights(NamedTuple):
         for tile in active:
             bases += self.cells[lane, tile].base[action]
             traces += self.cells[lane, tile].trace[action]
-        return float(bases + traces * self.books[lane].credit)
+        return float(bases + traces * self.totals[lane].credit)
 
     @kernel
     def fetch(self, lane: int, active: Array) -> None:
@@ -53,13 +54,13 @@ class Weights(NamedTuple):
     @kernel
     def reinforce(self, lane: int, step: float) -> None:
         """Add `step` times its trace to every weight."""
-        self.books[lane].credit += step * self.books[lane].scale
+        self.totals[lane].credit += step * self.totals[lane].scale
 
     @kernel
     def decay(self, lane: int, factor: float) -> None:
         """Multiply every trace by `factor`."""
-        self.books[lane].scale *= factor
-        if self.books[lane].scale < SMALLEST_SCALE:
+        self.totals[lane].scale *= factor
+        if self.totals[lane].scale < SMALLEST_SCALE:
             self.settle(lane)
 
     @kernel
@@ -68,8 +69,8 @@ class Weights(NamedTuple):
 
         Returns the action's `value`, since that reads the same cells.
         """
-        book = self.books[lane]
-        one, credit, count = 1.0 / book.scale, book.credit, np.uint64(book.count)
+        own = self.totals[lane]
+        one, credit, count = 1.0 / own.scale, own.credit, np.uint64(own.count)
         bases = traces = 0.0
         which = np.uint32(action)  # unsigned, so no index is checked for counting from the end
         for tile in active:
@@ -81,17 +82,17 @@ class Weights(NamedTuple):
             raised = np.float32(one if replacing else trace + one)
             cell.trace[which] = raised
             cell.base[which] = base - (np.float64(raised) - trace) * credit  # the weight stays
-        book.count = count
+        own.count = count
         return float(bases + traces * credit)
 
     @kernel
     def settle(self, lane: int) -> None:
-        book = self.books[lane]
-        credit, scale, kept = book.credit, book.scale, 0
+        own = self.totals[lane]
+        credit, scale, kept = own.credit, own.scale, 0
         actions = np.uint32(len(self.cells[lane, 0].trace))
-        for i in range(book.count):
+        for i in range(own.count):
             self.fetch_tile(lane, self.traced[lane, i] // actions)
-        for i in range(book.count):
+        for i in range(own.count):
             entry = self.traced[lane, i]
             cell, action = self.cells[lane, entry // actions], entry % actions
             cell.base[action] += cell.trace[action] * credit
@@ -99,15 +100,15 @@ class Weights(NamedTuple):
             cell.trace[action] = trace if trace > FADED else 0.0
             self.traced[lane, kept] = entry
             kept += trace > FADED
-        book.credit, book.scale, book.count = 0.0, 1.0, kept
+        own.credit, own.scale, own.count = 0.0, 1.0, kept
 
 
 def zero_weights(lanes: int, tiles: int, actions: int) -> Weights:
     cell = layout(("base", "f8", (actions,)), ("trace", "f4", (actions,)))
-    books = np.zeros(lanes, layout(("credit", "f8"), ("scale", "f8"), ("count", "u4")))
-    books["scale"] = 1.0
+    totals = np.zeros(lanes, layout(("credit", "f8"), ("scale", "f8"), ("count", "u4")))
+    totals["scale"] = 1.0
     traced = np.zeros((lanes, tiles * actions + 1), _entry(tiles, actions))
-    return Weights(np.zeros((lanes, tiles), cell), traced, books)
+    return Weights(np.zeros((lanes, tiles), cell), traced, totals)
 
 
 def bytes_per_lane(tiles: int, actions: int) -> int:

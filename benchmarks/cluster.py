@@ -2,7 +2,7 @@
 
 scaling   Two Dask workers against one, and against the local engine, on a run of a minute.
 memory    The orchestrator's peak over 100,000 sessions, from start to report.
-pieces    The orchestrator's cost for a piece of work, when 1,000 stand-in workers answer at once.
+shards    The orchestrator's cost for a shard of work, when 1,000 stand-in workers answer at once.
 """
 
 import argparse
@@ -19,12 +19,11 @@ import psutil
 from distributed import Client
 from timing import TUTELAGE, time_command
 
-from tutelage.orchestrator import Experiment, run
-from tutelage.orchestrator.batching import LANES
-from tutelage.orchestrator.engines import engine
-from tutelage.orchestrator.results import finishing
-from tutelage.orchestrator.results.pieces import Piece
-from tutelage.orchestrator.teaching import Teaching
+from tutelage.orchestrator import Experiment, run, running
+from tutelage.orchestrator.execution import engine
+from tutelage.orchestrator.execution.batching import LANES
+from tutelage.orchestrator.storage import tables
+from tutelage.orchestrator.storage.shards import Shard
 
 TEACHERS = [{"kind": "early"}, {"kind": "mistake-correcting", "threshold": 1.0}]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -88,14 +87,14 @@ def memory(share: float) -> None:
 
 
 def stand_in(content: bytes) -> None:
-    """On a worker: answer every batch of results at once, with a real piece's bytes."""
+    """On a worker: answer every batch of results at once, with a real shard's bytes."""
     real = engine._play
 
-    def play(course, *arguments):
-        if course.purpose != "results":
-            return real(course, *arguments)
-        _, session, condition = arguments[-1][0].item()
-        return Piece(f"{condition}-{session}.npz", content), None
+    def play(config, *arguments):
+        if config.purpose != "results":
+            return real(config, *arguments)
+        _, session, condition = arguments[-1][0][0].tolist()
+        return Shard(f"{condition}-{session}.npz", content), None
 
     engine._play = play
 
@@ -127,15 +126,15 @@ def measuring(
     setattr(owner, step, original)
 
 
-def pieces(share: float) -> None:
+def shards(share: float) -> None:
     def experiment(count: int) -> Experiment:
         return Experiment(sessions=count * LANES // len(TEACHERS), teacher=TEACHERS)
 
     with tempfile.TemporaryDirectory() as out:
         run(Experiment(sessions=1, teacher=TEACHERS), Path(out, "compiled"), report=False)
         with (
-            measuring(Teaching, "play_missing") as played,
-            measuring(finishing, "write_tables") as joined,
+            measuring(running, "_play_missing") as played,
+            measuring(tables, "write_tables") as joined,
         ):
             run(experiment(4), Path(out, "real"), workers=1, report=False)
         content = next(Path(out).glob("real/pieces/*.npz")).read_bytes()
@@ -148,18 +147,18 @@ def pieces(share: float) -> None:
         tempfile.TemporaryDirectory() as out,
     ):
         client.run(stand_in, content)
-        with measuring(Teaching, "play_missing", psutil.Process(), scheduler, last=True) as costs:
+        with measuring(running, "_play_missing", psutil.Process(), scheduler, last=True) as costs:
             run(experiment(count), Path(out, "stand-ins"), client=client)
         assert len(list(Path(out).glob("stand-ins/pieces/*.npz"))) == count
 
-    print(f"A piece: {LANES:,} sessions, {len(content) / 1e6:.1f} MB, {playing:.1f} s of a worker")
+    print(f"A shard: {LANES:,} sessions, {len(content) / 1e6:.1f} MB, {playing:.1f} s of a worker")
     for name, cost in zip(("elapsed", "orchestrator's CPU", "scheduler's CPU"), costs, strict=True):
         each = cost / count
-        print(f"  {name:19} {each * 1e3:5.1f} ms a piece: enough for {playing / each:,.0f} workers")
+        print(f"  {name:19} {each * 1e3:5.1f} ms a shard: enough for {playing / each:,.0f} workers")
     print(f"  joining it into the tables, once all are played: {joining * 1e3:.0f} ms")
 
 
-PARTS = {"memory": memory, "scaling": scaling, "pieces": pieces}  # memory needs no earlier child
+PARTS = {"memory": memory, "scaling": scaling, "shards": shards}  # memory needs no earlier child
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(

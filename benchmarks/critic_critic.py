@@ -11,10 +11,16 @@ import numpy as np
 from ceilings import loop_rate
 from timing import time_command
 
-from tutelage.agents.students import seat_student
+from tutelage.agents.students import make_student
 from tutelage.orchestrator import Experiment
-from tutelage.orchestrator.batching import pack
-from tutelage.orchestrator.course import Course, File, Pairing, Slot, Tutor
+from tutelage.orchestrator.execution.batching import Packing, pack
+from tutelage.orchestrator.execution.sessions import (
+    File,
+    Pairing,
+    PreparedTeacher,
+    SessionConfig,
+    first_sessions,
+)
 from tutelage.protocol import rows
 from tutelage.protocol.messages import VERSION, Begin
 from tutelage.protocol.tick import blank_replies
@@ -45,15 +51,15 @@ def longest_reply() -> None:
     """The car with one example has the least memory for a lane, so the most lanes in a batch."""
     experiment = Experiment(student=STUDENT, teacher={"kind": "leading", "episodes": 1})
     ((student, teacher, budget, _),) = experiment.conditions
-    course = Course(experiment.task, 2, 0, "benchmark")
-    pairing = Pairing(student, (Tutor(teacher, budget, {"expert": File("none", {})}),))
-    slots = next(pack(course, [Slot(pairing, n) for n in range(10_000)], 1, None, "zmq"))
-    begin = Begin(0, VERSION, course.world, 2, True, course.batch(slots).student)
-    role = seat_student(begin).role
+    config = SessionConfig(experiment.task, 2, 0, "benchmark")
+    pairing = Pairing(student, (PreparedTeacher(teacher, budget, {"expert": File("none", {})}),))
+    refs, _ = next(pack(config, first_sessions(pairing, 10_000), Packing("zmq"), 1, lambda _: {}))
+    begin = Begin(0, VERSION, config.world, 2, True, config.batch(refs).student)
+    role = make_student(begin).role
 
-    seen = np.zeros(len(slots), rows.observation(2, 3))
-    said, advice, steps = blank_replies(len(slots))
-    seen["lane"], advice["worse"] = range(len(slots)), rows.NO_ACTION
+    seen = np.zeros(len(refs), rows.observation(2, 3))
+    said, advice, steps = blank_replies(len(refs))
+    seen["lane"], advice["worse"] = range(len(refs)), rows.NO_ACTION
     for step in range(101):
         seen["step"], seen["reward"], seen["state"] = step, -min(step, 1), (step / 100 - 0.5, 0.01)
         seen["terminated"] = seen["success"] = step == 100
@@ -63,7 +69,7 @@ def longest_reply() -> None:
         role.follow(seen, advice, steps)
     share = seconds / experiment.keys.deadline
     print(
-        f"{len(slots)} lanes fit an example at once in {seconds:.2f} s, {share:.1%} of the deadline"
+        f"{len(refs)} lanes fit an example at once in {seconds:.2f} s, {share:.1%} of the deadline"
     )
 
 

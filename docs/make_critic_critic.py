@@ -15,14 +15,19 @@ from matplotlib.patches import Circle
 from PIL import Image
 
 from tutelage.agents.experts.function import describe_function
-from tutelage.agents.students import seat_student
-from tutelage.agents.teachers import seat_teacher
-from tutelage.environment import lesson
+from tutelage.agents.students import make_student
+from tutelage.agents.teachers import make_teacher
+from tutelage.environment import rollout
 from tutelage.environment.tasks import flyer
 from tutelage.orchestrator import Experiment, experiments, run
-from tutelage.orchestrator.course import Course, File, Pairing, Slot, Tutor
-from tutelage.orchestrator.report import drawing
-from tutelage.orchestrator.results.guidance import own_episodes
+from tutelage.orchestrator.execution.sessions import (
+    File,
+    Pairing,
+    PreparedTeacher,
+    SessionConfig,
+    SessionRef,
+)
+from tutelage.orchestrator.report import plotting
 from tutelage.orchestrator.results.statistics import estimate
 
 DOCS, SHIPPED = Path(__file__).parent, Path(experiments.__file__).parent
@@ -44,45 +49,45 @@ def shipped(name, *assignments):
 
 
 @cache
-def episodes_of(name, *assignments):
+def results_of(name, *assignments):
     out = Path(sys.argv[1], "_".join([f"critic-critic{name}", *assignments]))
-    results = run(
+    return run(
         shipped(name, *assignments), out, workers=1, lanes=640, transport="direct", report=False
     )
-    return results.episodes.with_columns(cost=-pl.col("reward"), unit="session")
 
 
 def cost(episodes):
     """The mean, its 95% interval over sessions, and the share of successes if some failed."""
-    mean = estimate(episodes.lazy(), ["task"], ["cost"]).row(0, named=True)
+    costs = episodes.lazy().with_columns(cost=-pl.col("reward"), unit="session")
+    mean = estimate(costs, ["task"], ["cost"]).row(0, named=True)
     successes = episodes["success"].mean()
     share = f" ({np.floor(successes * 100 + 1e-9):.0f}%)" if successes < 1 else ""
     return f"{mean['cost']:.0f} ±{mean['cost_high'] - mean['cost']:.0f}{share}"
 
 
-def compared(label, episodes, teacher, early, late):
-    led = episodes.filter(pl.col("advice") > 0, student="critic-critic", teacher=teacher)
+def compared(label, results, teacher, early, late):
+    led = results.episodes.filter(pl.col("advice") > 0, student="critic-critic", teacher=teacher)
     cells = [label, cost(led)]
     for student, guided in COLUMNS.values():
-        own = own_episodes(episodes.filter(student=student, teacher=teacher if guided else "none"))
+        own = results.own_episodes.filter(student=student, teacher=teacher if guided else "none")
         cells.append(f"{cost(own.filter(early))}<br>**{cost(own.filter(late))}**")
     return cells
 
 
 def after_change(label, *assignments):
-    episodes = episodes_of("-changes", *assignments)
-    return compared(label, episodes, "mediocre", CHANGED_EARLY, CHANGED_LATE)
+    results = results_of("-changes", *assignments)
+    return compared(label, results, "mediocre", CHANGED_EARLY, CHANGED_LATE)
 
 
 def by_examples(label, student, *assignments):
-    own = own_episodes(episodes_of("-examples", *assignments)).filter(OWN_EARLY, student=student)
+    own = results_of("-examples", *assignments).own_episodes.filter(OWN_EARLY, student=student)
     return [label, *map(cost, own.partition_by("teacher_episodes"))]
 
 
 def tables():
     heading = ["", "Led episodes", *COLUMNS]
     yield "guidance", heading, [
-        compared(f"{task}, {teacher}", episodes_of(name), teacher, OWN_EARLY, OWN_LATE)
+        compared(f"{task}, {teacher}", results_of(name), teacher, OWN_EARLY, OWN_LATE)
         for task, name, poor in (("Car", "-car", "very noisy"), ("Flyer", "", "detour"))
         for teacher in ("mediocre", poor, "noiseless")
     ]  # fmt: skip
@@ -96,7 +101,7 @@ def tables():
         after_change("Flyer", "task.change=new-starts"),
         after_change("Flyer, examples start anywhere too", *ANYWHERE),
     ]  # fmt: skip
-    counts = episodes_of("-examples")["teacher_episodes"].unique(maintain_order=True)
+    counts = results_of("-examples").episodes["teacher_episodes"].unique(maintain_order=True)
     yield "examples", ["Led episodes", *(f"{count:.0f}" for count in counts)], [
         by_examples(f"{task}: {student}", student, *assignments)
         for task, assignments in (("Car", CAR), ("Flyer", ()), ("Flyer, any start", ANYWHERE))
@@ -119,7 +124,7 @@ class Followed:
     """A student of one lane, with a record of where it went in each episode."""
 
     def __init__(self, begin):
-        self.student, self.keep = seat_student(begin)
+        self.student, self.keep = make_student(begin)
         self.role, self.follow, self.paths = self, self.student.follow, []
 
     def announce(self, observations, announcements):
@@ -139,19 +144,21 @@ class Followed:
 def first_session(experiment, teacher):
     """Play session 0 of the full student again, as the tables have it."""
     condition = next(c for c in experiment.conditions if c.teacher.name == teacher)
-    pilot = experiment.expert_of(condition.teacher.expert, "expert")
+    pilot = condition.members[0].expert
     expert = File("pilot", describe_function(pilot.function, pilot.folder, pilot.batched))
-    tutor = Tutor(condition.teacher, condition.budget, {"expert": expert})
-    course = Course(experiment.task, experiment.keys.episodes, 0, "results", keep_student=True)
-    batch = course.batch([Slot(Pairing(condition.student, (tutor,)), 0)])
-    seated = []
+    prepared = PreparedTeacher(condition.teacher, condition.budget, {"expert": expert})
+    config = SessionConfig(
+        experiment.task, experiment.keys.episodes, 0, "results", keep_student=True
+    )
+    batch = config.batch([SessionRef(Pairing(condition.student, (prepared,)), 0)])
+    built = []
 
-    def seat(begin):
-        seated.append(Followed(begin))
-        return seated[0]
+    def build(begin):
+        built.append(Followed(begin))
+        return built[0]
 
-    list(lesson.play(batch, seat, [seat_teacher], fused=False))
-    return seated[0]
+    list(rollout.play(batch, build, [make_teacher], fused=False))
+    return built[0]
 
 
 def draw_ground(axes, pillar):
@@ -162,9 +169,9 @@ def draw_ground(axes, pillar):
     axes.set(xlim=(-0.2, 10.2), ylim=(-0.2, 10.2), xlabel="x", ylabel="y", aspect="equal")
 
 
-@drawing.styled
+@plotting.styled
 def trajectories(sessions):
-    figure, panels = drawing.panels(list(sessions), 3, (3.3, 3.4), footer=0.3)
+    figure, panels = plotting.panels(list(sessions), 3, (3.3, 3.4), footer=0.3)
     for axes, (title, session) in zip(panels, sessions.items(), strict=True):
         groups = [("Led (episodes 0 to 19)", 0, 20, "0.75"), ("Last five", 75, 80, "#0072B2")]
         if "pillar" in title:
@@ -178,9 +185,9 @@ def trajectories(sessions):
     return figure
 
 
-@drawing.styled
+@plotting.styled
 def confidence_maps(sessions):
-    figure, panels = drawing.panels(list(sessions), 3, (3.3, 3.4), footer=0.7)
+    figure, panels = plotting.panels(list(sessions), 3, (3.3, 3.4), footer=0.7)
     edges = np.arange(-0.125, 10.2, 0.25)
     for axes, (title, session) in zip(panels, sessions.items(), strict=True):
         kept = session.keep()
@@ -196,14 +203,15 @@ def confidence_maps(sessions):
     return figure
 
 
-@drawing.styled
+@plotting.styled
 def adapting():
-    episodes, curves = episodes_of("-changes"), {}
+    episodes = results_of("-changes").episodes.with_columns(cost=-pl.col("reward"), unit="session")
+    curves = {}
     for label, (student, guided) in COLUMNS.items():
         own = episodes.filter(student=student, teacher="mediocre" if guided else "none")
         curves[label] = estimate(own.lazy(), ["episode"], ["cost"])
     title = "Flyer: episodes 0 to 19 are led, and the pillar appears at 30"
-    return drawing.curve_panels({title: curves}, "Episode", "Energy used")
+    return plotting.curve_panels({title: curves}, "Episode", "Energy used")
 
 
 def write_pictures():
@@ -218,7 +226,7 @@ def write_pictures():
         "pillar": adapting(),
     }
     for name, figure in figures.items():
-        picture = Image.open(io.BytesIO(drawing.render(figure, "png"))).convert("RGB")
+        picture = Image.open(io.BytesIO(plotting.render(figure, "png"))).convert("RGB")
         picture.quantize(128).save(DOCS / "images" / f"critic-critic-{name}.png", optimize=True)
 
 

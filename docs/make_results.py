@@ -14,9 +14,9 @@ from pathlib import Path
 import polars as pl
 
 from tutelage.orchestrator import Results, experiments, load, run
-from tutelage.orchestrator.paper import figures, reproducing
-from tutelage.orchestrator.report.drawing import render
-from tutelage.orchestrator.report.table import with_interval
+from tutelage.orchestrator.paper.reproduce import NAMES, pictures, reproduce_paper
+from tutelage.orchestrator.report.plotting import render
+from tutelage.orchestrator.report.tables import with_interval
 
 DOCS = Path(__file__).parent
 SHIPPED = Path(experiments.__file__).parent
@@ -38,9 +38,9 @@ def put(page: str, name: str, headings: Sequence[str], rows: Iterable[Sequence[o
 
 
 def paper(folder: Path) -> None:
-    table = reproducing.reproduce(folder / "paper", quick=False, printed=False, workers=None)
+    table = reproduce_paper(folder / "paper", quick=False, printed=False, workers=None)
     put("reproduction.md", "claims", table.headings, table.rows)
-    for picture in figures.pictures([load(folder / "paper" / name) for name in reproducing.NAMES]):
+    for picture in pictures([load(folder / "paper" / name) for name in NAMES]):
         (DOCS / "images" / f"{picture.name}.png").write_bytes(render(picture.figure, "png"))
 
 

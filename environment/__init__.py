@@ -1,1 +1,1 @@
-"""The environment role: tasks, planning on their models, and the host of the referee."""
+"""The environment role: the tasks, the loop that plays a batch, and the process around it."""

@@ -8,25 +8,26 @@ import sys
 from pathlib import Path
 
 from ..protocol.errors import BadInput, Fault
-from ..protocol.link import IDLE, Link
-from ..protocol.process import hang_up, load_numba
-from ..protocol.record import Recorder
+from ..protocol.support.numba_process import load_numba
+from ..protocol.transport.agent_loop import close_all
+from ..protocol.transport.connection import IDLE, Connection
+from ..protocol.transport.recording import Recorder
 
 
 def main(sockets: str, records: str, *agents: str) -> None:
-    from .host import host
+    from .server import serve_batches
 
-    links = [Link(peer, IDLE) for peer in ("orchestrator", *agents)]
-    for link in links:
-        link.bind(f"ipc://{sockets}/{link.peer}")
+    connections = [Connection(peer, IDLE) for peer in ("orchestrator", *agents)]
+    for connection in connections:
+        connection.bind(f"ipc://{sockets}/{connection.peer}")
     if records:
-        Recorder(Path(records), links)
+        Recorder(Path(records), connections)
     try:
-        host(links[0], links[1:])
+        serve_batches(connections[0], connections[1:])
     except (BadInput, Fault):
         sys.exit(1)  # the orchestrator has been told why
     finally:
-        hang_up(*links)
+        close_all(*connections)
 
 
 load_numba()

@@ -8,8 +8,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from ..protocol.batch import Spec
-from ..protocol.compiled import Array
+from ..protocol.specs import Spec
+from ..protocol.support.arrays import Array
 from .tasks import TASKS
 
 

@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 
-from ..protocol.batch import World
-from ..protocol.compiled import Array, kernel
+from ..protocol.specs import World
+from ..protocol.support.arrays import Array
+from ..protocol.support.jit import kernel
 from .simulation import Model
 
 TOLERANCE = 1e-3

@@ -4,10 +4,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..protocol.batch import World
-from ..protocol.chance import STREAM, derive_seed
-from ..protocol.compiled import Array, copy, kernel, layout
 from ..protocol.roles import Task
+from ..protocol.specs import World
+from ..protocol.support.arrays import Array, layout
+from ..protocol.support.jit import copy, kernel
+from ..protocol.support.rng import STREAM, derive_seed
 
 
 class Model(Protocol):

@@ -9,20 +9,19 @@ print(results.summary)
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ..protocol.errors import BadInput, Fault
+
 if TYPE_CHECKING:
-    from ..protocol.errors import BadInput, Fault
-    from .experiment import Experiment
-    from .results.loading import Results, load
+    from .experiment.experiment import Experiment
+    from .loading import Results, load
     from .running import run
 
 __all__ = ["BadInput", "Experiment", "Fault", "Results", "load", "run"]
 
 _HOMES = {
-    "BadInput": "..protocol.errors",
-    "Fault": "..protocol.errors",
-    "Experiment": ".experiment",
-    "Results": ".results.loading",
-    "load": ".results.loading",
+    "Experiment": ".experiment.experiment",
+    "Results": ".loading",
+    "load": ".loading",
     "run": ".running",
 }
 

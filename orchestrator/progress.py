@@ -8,7 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 
 
-class Progress:
+class ProgressBar:
     def __init__(self, display: bars.Progress) -> None:
         self._display = display
         self._task = display.add_task("Starting", total=None)
@@ -26,7 +26,7 @@ class Progress:
 
 
 @contextmanager
-def show_progress(visible: bool) -> Iterator[Progress]:
+def show_progress(visible: bool) -> Iterator[ProgressBar]:
     console = Console(stderr=True)
     columns = (
         bars.TextColumn("{task.description}", markup=False),
@@ -39,4 +39,4 @@ def show_progress(visible: bool) -> Iterator[Progress]:
     with bars.Progress(
         *columns, console=console, transient=True, disable=hidden, refresh_per_second=4
     ) as display:
-        yield Progress(display)
+        yield ProgressBar(display)

@@ -1,36 +1,34 @@
 """Runs an experiment: prepare, play what is not yet stored, then summarise and report."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING, Any, cast, get_args
+from typing import TYPE_CHECKING
 
 from ..protocol.errors import BadInput
-from . import inputs
-from .batching import fewest_lanes
-from .course import Transport
-from .engines.cores import usable_cores
-from .engines.engine import Engine
-from .engines.local import LocalEngine
-from .engines.reaching import WAIT, Cluster, Tls
-from .engines.trio import Venue
-from .experiment import Experiment
-from .fingerprint import fingerprint
-from .preparation.staffing import describe, staff
-from .preparation.workshop import Workshop
+from ..protocol.support.arrays import Array
+from ..protocol.support.release import RELEASE
+from .cluster.connect import WAIT, Cluster, Tls
+from .execution.batching import Packing, fewest_lanes
+from .execution.engine import Engine, LocalEngine
+from .execution.sessions import Pairing, reported_sessions
+from .execution.trio import LaunchOptions
+from .experiment.experiment import Experiment
+from .experiment.fingerprints import commands, fingerprint, identity, program_digests
+from .preparation.context import RunContext
+from .preparation.prepare import describe, prepare
+from .preparation.replay_check import replay_check
+from .processes.cores import usable_cores
 from .progress import show_progress
-from .release import RELEASE
-from .results import folder
-from .teaching import Teaching
+from .storage import shards
+from .storage.folder import claim, manifest_for
 
 if TYPE_CHECKING:
     from distributed import Client
 
-    from .results.loading import Results
-
-MAX_WORKERS, MAX_LANES = 1024, 65_536
+    from .loading import Results
 
 
 def run(
@@ -64,14 +62,14 @@ def run(
     """
     if not isinstance(experiment, Experiment):
         experiment = Experiment.from_file(experiment)
-    check_options(workers, lanes, transport)
+    packing = Packing.chosen(transport, lanes, workers)
     cluster = Cluster.chosen(client, scheduler, tls, wait)
     path = _absolute(out or default_folder(experiment, "experiment"))
     if (record or environment) and transport != "zmq":
         raise BadInput("only the zmq transport can be recorded, or reach another host")
     if (record or environment) and cluster:
         raise BadInput("a run on a cluster cannot be recorded, or use roles served elsewhere")
-    venue = Venue(
+    launch = LaunchOptions(
         experiment.keys.deadline,
         experiment.folder,
         _absolute(record) if record else None,
@@ -84,52 +82,34 @@ def run(
         with ExitStack() as playing:
             engine: Engine
             if cluster:
-                folder.record_for(path, experiment, keep_stored)  # before waiting for workers
-                engine = playing.enter_context(cluster.engine(experiment, venue, workers, bar))
+                manifest_for(path, experiment, keep_stored)  # before waiting for workers
+                engine = playing.enter_context(cluster.engine(experiment, launch, workers, bar))
             else:
-                engine = LocalEngine(
-                    1 if environment else workers or usable_cores(), venue, bar.advance
-                )
-                playing.callback(engine.close)
-            about = claimed.enter_context(folder.claim(path, experiment, keep_stored))
+                count = 1 if environment else workers or usable_cores()
+                engine = playing.enter_context(closing(LocalEngine(count, launch, bar.advance)))
+            folder = claimed.enter_context(claim(path, experiment, keep_stored))
             if transport == "zmq":
                 engine.warm_up(_trios_wanted(experiment, lanes))
-            shop = Workshop(experiment, engine, path, bar)
-            teaching = Teaching(shop, about["tags"], cast(Transport, transport), lanes)
-            if not keep_stored and _may_have_changed(about, experiment):
-                teaching.spot_check()
-            if RELEASE not in about.setdefault("releases", []):
-                about["releases"].append(RELEASE)
-                folder.save_record(path, about)
+            context = RunContext(experiment, engine, folder, bar)
+            stored = _stored_sessions(context)
+            own_code = folder.manifest.programs or commands(experiment)
+            if not keep_stored and (own_code or folder.manifest.releases != [RELEASE]):
+                replay_check(context, stored, packing)
+            if RELEASE not in folder.manifest.releases:
+                folder.update(releases=[*folder.manifest.releases, RELEASE])
 
-            staffed = staff(shop, experiment.conditions)
+            prepared = prepare(context, experiment.conditions)
             # polars and matplotlib are slow to import, and this thread will only be waiting.
-            last_step = ".report.page" if report else ".results.finishing"
+            last_step = ".report.page" if report else ".loading"
             Thread(target=import_module, args=(last_step, __package__)).start()
-            teaching.play_missing(staffed)
-        bar.begin("Writing results")
-        about |= describe(shop, staffed)
-        return _write_results(path, about, report)
+            _play_missing(context, prepared, stored, packing)
+        return _write_results(context, prepared, report)
 
 
 def default_folder(experiment: Experiment, name: str) -> Path:
     """The same experiment resumes, and an edited one gets a folder of its own."""
-    keys = inputs.identity(experiment), inputs.program_digests(experiment)
+    keys = identity(experiment), program_digests(experiment)
     return Path("runs", f"{name}-{fingerprint(keys, experiment.keys.sessions)[:6]}")
-
-
-def check_options(workers: int | None, lanes: int | None, transport: str) -> None:
-    for name, value, most in (("workers", workers, MAX_WORKERS), ("lanes", lanes, MAX_LANES)):
-        if value is not None and not (isinstance(value, int) and 1 <= value <= most):
-            raise BadInput(f"{name} = {value!r}: expected a whole number from 1 to {most:,}")
-    if transport not in get_args(Transport):
-        raise BadInput(f"transport = {transport!r}: choose from {', '.join(get_args(Transport))}")
-
-
-def _may_have_changed(about: dict[str, Any], experiment: Experiment) -> bool:
-    """Whether other code, or other data, may have played what the folder holds."""
-    own_code = about["programs"] or inputs.commands(experiment)
-    return bool(own_code) or about.get("releases") != [RELEASE]
 
 
 def _absolute(path: str | PathLike[str]) -> Path:
@@ -141,12 +121,51 @@ def _trios_wanted(experiment: Experiment, lanes: int | None) -> int:
     return max(experiment.keys.sessions * len(experiment.conditions) // fewest, 1)
 
 
-def _write_results(path: Path, about: dict[str, Any], report: bool) -> "Results":
-    from .results.finishing import finish
+def _stored_sessions(context: RunContext) -> Array:
+    """[condition, session]: whether the folder holds it."""
+    folder = context.folder
+    inventory = shards.scan(folder.path, folder.manifest.tags, context.experiment.keys.sessions)
+    for path in inventory.damaged:
+        context.progress.say(f"{path} is damaged, so its sessions are played again")
+        path.unlink()
+    return inventory.finished
 
-    results = finish(path, about)
+
+def _play_missing(
+    context: RunContext, prepared: list[list[Pairing]], stored: Array, packing: Packing
+) -> None:
+    config, progress = context.reported_config(), context.progress
+    if stored.any():
+        progress.say(f"{stored.sum():,} of {stored.size:,} sessions were stored already.")
+    progress.begin("Teaching", stored.size * config.episodes, stored.sum() * config.episodes)
+    refs = reported_sessions(prepared, context.folder.manifest.tags, ~stored)
+    with shards.saving(context.folder.path) as save:
+        context.engine.play(config, refs, packing, shards.make_shard, save)
+
+
+def _write_results(context: RunContext, prepared: list[list[Pairing]], report: bool) -> "Results":
+    from .loading import Results
+    from .results.summary import write_summary
+    from .storage.tables import write_tables
+
+    context.progress.begin("Writing results")
+    experiment, folder = context.experiment, context.folder
+    played = zip(experiment.conditions, prepared, folder.manifest.tags, strict=True)
+    conditions = [describe(experiment, *condition) for condition in played]
+    keys = experiment.keys
+    write_tables(folder.path, keys.sessions, conditions, keys.evaluate_every > 0)
+    folder.update(  # from here on, `load` reads the new tables
+        finished_sessions=experiment.keys.sessions,
+        world=experiment.world,
+        state_names=experiment.task.state_names(),
+        experts=[expert.about for expert in context.experts.values()],
+        conditions=conditions,
+        messages=shards.count_messages(folder.path),
+    )
+    results = Results(folder.path, folder.manifest)
+    write_summary(folder.path / "summary.csv", results.summary)
     if report:
         from .report.page import write_report
 
-        write_report([results], path / "report.html")
+        write_report([results], folder.path / "report.html")
     return results

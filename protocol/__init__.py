@@ -1,1 +1,1 @@
-"""What the roles agree on: messages, rows, the referee, and the ways a tick can travel."""
+"""What the roles agree on: messages, their rows, the rules, the referee and one tick."""

@@ -6,16 +6,19 @@ class BadInput(ValueError):
 
 
 class Fault(RuntimeError):
-    """A role broke a rule, died or fell silent."""
+    """A run failed: for instance a role broke a rule, died or fell silent."""
+
+    def __init__(self, message: str, role: str | None = None, rule: str | None = None) -> None:
+        super().__init__(message)
+        self.role = role  # the one at fault, as in "teacher-2"
+        self.rule = rule  # one of `rules`
+
+    def reworded(self, message: str) -> "Fault":
+        return type(self)(message, self.role, self.rule)
 
 
 def broke(role: str, rule: str, detail: str) -> Fault:
-    return Fault(f"the {role} broke a rule: {rule} ({detail})")
-
-
-def culprit(fault: object) -> str:
-    """The role at fault: every message starts by naming it, as in "the teacher broke a rule"."""
-    return str(fault).removeprefix("the ").partition(" ")[0]
+    return Fault(f"the {role} broke a rule: {rule} ({detail})", role, rule)
 
 
 def printable(text: str) -> str:

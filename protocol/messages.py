@@ -1,12 +1,13 @@
 """Every message of the protocol, and its msgpack encoding. docs/protocol.md specifies them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct, field
 
-from .batch import Arrays, Batch, Brief, Value, World
+from .specs import Batch, Brief, Value, World
+from .support.arrays import Arrays
 
 VERSION = 1
 MAX_BYTES = 256 * 2**20
@@ -84,10 +85,16 @@ class Busy(Message, frozen=True):
     """The reply will take longer, as when kernels are compiled: start the deadline again."""
 
 
-class Error(Message, frozen=True):
+class Error(Message, frozen=True, omit_defaults=True):
     """The sender cannot go on, and says why."""
 
     reason: str
+    role: str | None = None  # the one at fault, which only the environment may say
+    rule: str | None = None
+
+    @classmethod
+    def of(cls, error: Exception) -> Self:
+        return cls(0, str(error), getattr(error, "role", None), getattr(error, "rule", None))
 
 
 class Open(Message, frozen=True):

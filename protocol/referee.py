@@ -6,29 +6,30 @@ It touches no socket and no clock. A tick passes through these turns:
               +---------------> ADVISE (teachers that only watch) -----> STEP
               +--------------------------------------------------------> STEP
 
-Each `hear_` method checks all that it is given before it changes anything, so a foul leaves the
-referee as it was. What it passes on it writes itself, into `questions` and `advice`.
+Each `accept_` method checks all that it is given before it changes anything, so a violation leaves
+the referee as it was. It writes what it passes on itself, into `questions` and `advice`.
 """
 
 import math
 from typing import NamedTuple
 
 from . import rules
-from .compiled import Array, Record, copy, inline, kernel
 from .rows import NO_ACTION
+from .support.arrays import Array, Record
+from .support.jit import copy, inline, kernel
 
 OBSERVE, ANNOUNCE, ADVISE, STEP, OVER = range(5)
-TASK, STUDENT = -2, -1  # speakers; teachers are numbered from 0
+TASK, STUDENT = -2, -1  # senders; teachers are numbered from 0
 
 
-class Foul(Exception):
-    """A rule was broken. `Referee.desk` says by whom, and in which lane."""
+class RuleViolation(Exception):
+    """A rule was broken. `Referee.status` says by whom, and in which lane."""
 
 
 class Referee(NamedTuple):
-    desk: Array  # one record: the rules of the batch, whose turn it is, and counts
+    status: Array  # one record: the rules of the batch, whose turn it is, and counts
     lanes: Array
-    seats: Array  # [teacher, lane]; a shared budget is counted at its pool's first lane
+    teachers: Array  # [teacher, lane]; a shared budget is counted at its pool's first lane
     actions: Array  # [lane]: the last step taken
     observations: Array
     questions: Array
@@ -38,192 +39,194 @@ class Referee(NamedTuple):
     ledger: Array
 
     @kernel
-    def hear_task(self) -> int:
+    def accept_observations(self) -> int:
         """Record the observations that the task has completed. Returns the next turn."""
-        desk = self.desk[0]
-        expect(desk, OBSERVE, TASK, desk.rows)
-        for i in range(desk.rows):
+        status = self.status[0]
+        expect(status, OBSERVE, TASK, status.rows)
+        for i in range(status.rows):
             seen = self.observations[i]
             total = seen.reward
             for coordinate in seen.state:
                 total += coordinate
             if not math.isfinite(total):
-                blame(desk, seen.lane, 0)
-                raise Foul(rules.FINITE)
+                locate_violation(status, seen.lane, 0)
+                raise RuleViolation(rules.FINITE)
 
         announcing = watching = False
-        for i in range(desk.rows):
+        for i in range(status.rows):
             seen = self.observations[i]
             lane = self.lanes[seen.lane]
             lane.reward += seen.reward
-            seen.truncated |= seen.step >= desk.step_cap and not seen.terminated
+            seen.truncated |= seen.step >= status.step_cap and not seen.terminated
             lane.ended = seen.terminated or seen.truncated
             lane.announced = NO_ACTION
             if lane.ended:
                 self.close_episode(seen)
-            if lane.attended and not seen.evaluating:
-                lane.attended = False
-                for teacher in range(len(self.seats) if seen.episode < lane.taught_episodes else 0):
-                    seat = self.seats[teacher, seen.lane]
-                    solvent = seat.advises and self.seats[teacher, lane.pool].remaining > 0
-                    lane.attended |= solvent or seat.watches
-                    announcing |= solvent and not lane.ended
-                    watching |= seat.watches
+            if lane.has_teacher and not seen.evaluating:
+                lane.has_teacher = False
+                for teacher in range(
+                    len(self.teachers) if seen.episode < lane.taught_episodes else 0
+                ):
+                    own = self.teachers[teacher, seen.lane]
+                    has_budget = own.advises and self.teachers[teacher, lane.pool].remaining > 0
+                    lane.has_teacher |= has_budget or own.watches
+                    announcing |= has_budget and not lane.ended
+                    watching |= own.watches
 
-        desk.ticks += 1
-        desk.announcing = announcing
-        desk.turn = ANNOUNCE if announcing else STEP
+        status.ticks += 1
+        status.announcing = announcing
+        status.turn = ANNOUNCE if announcing else STEP
         if watching and not announcing:
             self.consult_from(0)
-        return int(desk.turn)
+        return int(status.turn)
 
     @kernel
-    def hear_announcements(self, announcements: Array) -> int:
-        desk = self.desk[0]
-        expect(desk, ANNOUNCE, STUDENT, len(announcements))
-        for i in range(desk.rows):
+    def accept_announcements(self, announcements: Array) -> int:
+        status = self.status[0]
+        expect(status, ANNOUNCE, STUDENT, len(announcements))
+        for i in range(status.rows):
             number, said = self.observations[i].lane, announcements[i]
             if not self.lanes[number].ended:
-                check_action(desk, number, said.action)
+                check_action(status, number, said.action)
                 if said.asks and not self.lanes[number].may_ask:
-                    blame(desk, number, said.asks)
-                    raise Foul(rules.ASKS_IF_ALLOWED)
+                    locate_violation(status, number, said.asks)
+                    raise RuleViolation(rules.ASKS_IF_ALLOWED)
 
-        for i in range(desk.rows):
+        for i in range(status.rows):
             lane = self.lanes[self.observations[i].lane]
             lane.announced, lane.asks = announcements[i].action, announcements[i].asks != 0
             lane.votes = 0
             self.advice[i].action = self.advice[i].worse = NO_ACTION
-        desk.announcements += 1
+        status.announcements += 1
         self.consult_from(0)
-        return int(desk.turn)
+        return int(status.turn)
 
     @kernel
     def consulted(self) -> tuple[int, int]:
         """Whose advice is awaited, and on how many of the `questions`."""
-        return self.desk[0].teacher, self.desk[0].questions
+        return self.status[0].teacher, self.status[0].questions
 
     @kernel
-    def hear_advice(self, teacher: int, answers: Array) -> int:
-        desk = self.desk[0]
-        expect(desk, ADVISE, teacher, len(answers))
-        for i in range(desk.questions):
+    def accept_advice(self, teacher: int, answers: Array) -> int:
+        status = self.status[0]
+        expect(status, ADVISE, teacher, len(answers))
+        for i in range(status.questions):
             self.check_advice(teacher, self.questions[i], answers[i])
 
-        for i in range(desk.questions):
+        for i in range(status.questions):
             asked = self.questions[i]
-            pool = self.seats[teacher, self.lanes[asked.lane].pool]
+            pool = self.teachers[teacher, self.lanes[asked.lane].pool]
             # Classmates are served in lane order, and the last pieces may not go round.
             if answers[i].action != NO_ACTION and pool.remaining > 0:
                 pool.remaining -= 1
                 self.write_ledger(teacher, asked, answers[i], pool.remaining)
                 self.count_vote(teacher, asked.lane, answers[i])
-        desk.consultations += 1
+        status.consultations += 1
         self.consult_from(teacher + 1)
-        return int(desk.turn)
+        return int(status.turn)
 
     @kernel
-    def hear_steps(self, steps: Array) -> int:
-        """Accept the steps and call the next roll. Returns how many lanes are on it."""
-        desk = self.desk[0]
-        expect(desk, STEP, STUDENT, len(steps))
-        for i in range(desk.rows):
+    def accept_steps(self, steps: Array) -> int:
+        """Accept the steps and schedule the next tick. Returns how many lanes play in it."""
+        status = self.status[0]
+        expect(status, STEP, STUDENT, len(steps))
+        for i in range(status.rows):
             number, action = self.observations[i].lane, steps[i].action
             lane = self.lanes[number]
             if not lane.ended:
-                check_action(desk, number, action)
-                if desk.announcing and action != bound_action(lane.announced, self.advice[i]):
-                    blame(desk, number, action)
-                    raise Foul(rules.FOLLOWS_ADVICE)
+                check_action(status, number, action)
+                if status.announcing and action != bound_action(lane.announced, self.advice[i]):
+                    locate_violation(status, number, action)
+                    raise RuleViolation(rules.FOLLOWS_ADVICE)
 
-        for i in range(desk.rows):
+        for i in range(status.rows):
             number = self.observations[i].lane
             self.actions[number] = steps[i].action
             lane = self.lanes[number]
             lane.step += 1
             if lane.ended:
                 self.open_episode(number)
-        return self.call_roll()
+        return self.schedule_lanes()
 
     @kernel
-    def call_roll(self) -> int:
+    def schedule_lanes(self) -> int:
         """Start an observation for each lane that plays the next tick."""
-        desk = self.desk[0]
+        status = self.status[0]
         rows = 0
         for number in range(len(self.lanes)):
             lane = self.lanes[number]
             # A class waits for a member under evaluation, or that would shift who is advised.
-            waiting = desk.evaluating > 0 and self.lanes[lane.pool].pool_evaluating > 0
-            if lane.trials_left > 0 or not (lane.finished or waiting):
+            waiting = status.evaluating > 0 and self.lanes[lane.pool].pool_evaluating > 0
+            if lane.evaluations_left > 0 or not (lane.finished or waiting):
                 seen = self.observations[rows]
                 seen.lane, seen.step = number, lane.step
-                seen.evaluating = lane.trials_left > 0
+                seen.evaluating = lane.evaluations_left > 0
                 seen.episode = lane.episode - seen.evaluating
                 lane.row = rows
                 rows += 1
-        desk.rows = rows
-        desk.turn = OBSERVE if rows else OVER
+        status.rows = rows
+        status.turn = OBSERVE if rows else OVER
         return rows
 
     @kernel
     def consult_from(self, first: int) -> None:
         """Give the turn to the next teacher who has questions to answer, or to the student."""
-        desk = self.desk[0]
-        for teacher in range(first, len(self.seats)):
-            desk.questions = 0
-            for i in range(desk.rows):
-                desk.questions += self.ask(teacher, self.observations[i])
-            if desk.questions:
-                desk.turn, desk.teacher = ADVISE, teacher
+        status = self.status[0]
+        for teacher in range(first, len(self.teachers)):
+            status.questions = 0
+            for i in range(status.rows):
+                status.questions += self.ask(teacher, self.observations[i])
+            if status.questions:
+                status.turn, status.teacher = ADVISE, teacher
                 return
-        desk.turn = STEP
+        status.turn = STEP
 
     @kernel
     def ask(self, teacher: int, seen: Record) -> bool:
         """Write the next question, if this teacher is to see this lane at all."""
         lane = self.lanes[seen.lane]
-        if not lane.attended or seen.evaluating:
+        if not lane.has_teacher or seen.evaluating:
             return False
-        seat = self.seats[teacher, seen.lane]
-        remaining = self.seats[teacher, lane.pool].remaining
+        own = self.teachers[teacher, seen.lane]
+        remaining = self.teachers[teacher, lane.pool].remaining
         wanted = lane.announced != NO_ACTION and (lane.asks or not lane.may_ask)
-        is_open = seat.advises and remaining > 0 and wanted and not lane.ended
-        if not (is_open or seat.watches):
+        is_open = own.advises and remaining > 0 and wanted and not lane.ended
+        if not (is_open or own.watches):
             return False
-        asked = self.questions[self.desk[0].questions]
+        asked = self.questions[self.status[0].questions]
         asked.lane, asked.episode, asked.step = seen.lane, seen.episode, seen.step
         asked.terminated, asked.truncated = seen.terminated, seen.truncated
         asked.success, asked.reward = seen.success, seen.reward
         asked.open, asked.remaining = is_open, remaining
         asked.previous = self.actions[seen.lane] if seen.step else NO_ACTION
-        asked.announced = lane.announced if is_open and seat.announcements else NO_ACTION
+        asked.announced = lane.announced if is_open and own.announcements else NO_ACTION
         copy(seen.state, asked.state)
         self.episodes[seen.lane, seen.episode].watched += not lane.ended
         return True
 
     @kernel
     def check_advice(self, teacher: int, asked: Record, answer: Record) -> None:
-        desk = self.desk[0]
+        status = self.status[0]
         if answer.action == NO_ACTION and answer.worse == NO_ACTION:
             return
-        check_action(desk, asked.lane, answer.action)
-        blame(desk, asked.lane, answer.action)
+        check_action(status, asked.lane, answer.action)
+        locate_violation(status, asked.lane, answer.action)
         if asked.remaining == 0:
-            raise Foul(rules.WITHIN_BUDGET)
+            raise RuleViolation(rules.WITHIN_BUDGET)
         if not asked.open:
-            raise Foul(rules.ONLY_IF_OPEN)
+            raise RuleViolation(rules.ONLY_IF_OPEN)
         if answer.worse != NO_ACTION:
-            blame(desk, asked.lane, answer.worse)
-            if not self.seats[teacher, asked.lane].may_compare:
-                raise Foul(rules.PAIRS_IF_ALLOWED)
-            check_action(desk, asked.lane, answer.worse)
+            locate_violation(status, asked.lane, answer.worse)
+            if not self.teachers[teacher, asked.lane].may_compare:
+                raise RuleViolation(rules.PAIRS_IF_ALLOWED)
+            check_action(status, asked.lane, answer.worse)
             if answer.worse == answer.action:
-                raise Foul(rules.PAIRS_DIFFER)
+                raise RuleViolation(rules.PAIRS_DIFFER)
 
     @kernel
     def write_ledger(self, teacher: int, asked: Record, answer: Record, remaining: int) -> None:
-        entry = self.ledger[self.desk[0].entries]
-        self.desk[0].entries += 1
+        entry = self.ledger[self.status[0].entries]
+        self.status[0].entries += 1
         entry.lane, entry.episode, entry.step = asked.lane, asked.episode, asked.step
         entry.giver, entry.remaining = teacher, remaining
         entry.announced = self.lanes[asked.lane].announced
@@ -234,12 +237,12 @@ class Referee(NamedTuple):
     @kernel
     def count_vote(self, teacher: int, number: int, answer: Record) -> None:
         """The student hears the action with most votes; of equals, the first to have that many."""
-        lane, seat = self.lanes[number], self.seats[teacher, number]
-        seat.offered, seat.offered_at = answer.action, self.desk[0].ticks
+        lane, own = self.lanes[number], self.teachers[teacher, number]
+        own.offered, own.offered_at = answer.action, self.status[0].ticks
         votes = 0
         for voter in range(teacher + 1):
-            other = self.seats[voter, number]
-            votes += other.offered_at == seat.offered_at and other.offered == answer.action
+            other = self.teachers[voter, number]
+            votes += other.offered_at == own.offered_at and other.offered == answer.action
         if votes > lane.votes:
             lane.votes = votes
             self.advice[lane.row].action, self.advice[lane.row].worse = answer.action, answer.worse
@@ -248,35 +251,32 @@ class Referee(NamedTuple):
     def close_episode(self, seen: Record) -> None:
         lane = self.lanes[seen.lane]
         if seen.evaluating:
-            result = self.evaluations[seen.lane, lane.trials]
+            result = self.evaluations[seen.lane, lane.evaluations]
         else:
             result = self.episodes[seen.lane, seen.episode]
         result.lane, result.episode, result.steps = seen.lane, seen.episode, seen.step
-        result.reward, result.terminated, result.success = (
-            lane.reward,
-            seen.terminated,
-            seen.success,
-        )
-        result.look_aheads = seen.step * self.desk[0].successors
+        result.terminated, result.success = seen.terminated, seen.success
+        result.reward = lane.reward
+        result.look_aheads = seen.step * self.status[0].successors
 
     @kernel
     def open_episode(self, number: int) -> None:
         """Move a lane on to its next episode, or to an evaluation if one is due."""
-        desk, lane = self.desk[0], self.lanes[number]
-        was_evaluating = lane.trials_left > 0
+        status, lane = self.status[0], self.lanes[number]
+        was_evaluating = lane.evaluations_left > 0
         if was_evaluating:
-            lane.trials += 1
-            lane.trials_left -= 1
+            lane.evaluations += 1
+            lane.evaluations_left -= 1
         else:
             lane.episode += 1
-            desk.episodes_played += 1
-            if desk.evaluate_every and lane.episode % desk.evaluate_every == 0:
-                lane.trials_left = desk.evaluation_episodes
-        change = int(lane.trials_left > 0) - int(was_evaluating)
-        desk.evaluating += change
+            status.episodes_played += 1
+            if status.evaluate_every and lane.episode % status.evaluate_every == 0:
+                lane.evaluations_left = status.evaluation_episodes
+        change = int(lane.evaluations_left > 0) - int(was_evaluating)
+        status.evaluating += change
         self.lanes[lane.pool].pool_evaluating += change
         lane.step, lane.reward = 0, 0.0
-        lane.finished = lane.episode == self.episodes.shape[1] and lane.trials_left == 0
+        lane.finished = lane.episode == self.episodes.shape[1] and lane.evaluations_left == 0
 
 
 @inline
@@ -287,21 +287,21 @@ def bound_action(announced: int, advice: Record) -> int:
 
 
 @inline
-def expect(desk: Record, turn: int, speaker: int, rows: int) -> None:
-    desk.speaker, desk.foul_lane = speaker, -1
-    if desk.turn != turn or (turn == ADVISE and speaker != desk.teacher):
-        raise Foul(rules.IN_TURN)
-    if rows != (desk.questions if turn == ADVISE else desk.rows):
-        raise Foul(rules.ONE_ROW_EACH)
+def expect(status: Record, turn: int, sender: int, rows: int) -> None:
+    status.sender, status.violation_lane = sender, -1
+    if status.turn != turn or (turn == ADVISE and sender != status.teacher):
+        raise RuleViolation(rules.IN_TURN)
+    if rows != (status.questions if turn == ADVISE else status.rows):
+        raise RuleViolation(rules.ONE_ROW_EACH)
 
 
 @inline
-def check_action(desk: Record, lane: int, action: int) -> None:
-    if not 0 <= action < desk.action_count:
-        blame(desk, lane, action)
-        raise Foul(rules.KNOWN_ACTION)
+def check_action(status: Record, lane: int, action: int) -> None:
+    if not 0 <= action < status.action_count:
+        locate_violation(status, lane, action)
+        raise RuleViolation(rules.KNOWN_ACTION)
 
 
 @inline
-def blame(desk: Record, lane: int, value: int) -> None:
-    desk.foul_lane, desk.foul_value = lane, value
+def locate_violation(status: Record, lane: int, value: int) -> None:
+    status.violation_lane, status.violation_value = lane, value

@@ -6,9 +6,8 @@ Every method takes rows (see `rows`) and fills in one answer for each, in the sa
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from .batch import Arrays
-from .compiled import Array
 from .messages import Begin, Join
+from .support.arrays import Array, Arrays
 
 
 class Task(Protocol):
@@ -32,18 +31,26 @@ class Teacher(Protocol):
         """Advise an action, or `NO_ACTION` to stay silent."""
 
 
-class SeatedStudent(NamedTuple):
+class BuiltStudent(NamedTuple):
     """A student that is ready for a batch, and a way to read what it has learned."""
 
     role: Student
     keep: Callable[[], Arrays] = dict
 
 
-class SeatedTeacher(NamedTuple):
+class BuiltTeacher(NamedTuple):
     role: Teacher
     join: Join
     keep: Callable[[], Arrays] = dict
 
 
-SeatStudent = Callable[[Begin], SeatedStudent]
-SeatTeacher = Callable[[Begin], SeatedTeacher]
+StudentFactory = Callable[[Begin], BuiltStudent]
+TeacherFactory = Callable[[Begin], BuiltTeacher]
+
+
+def teacher_name(own: int) -> str:
+    return f"teacher-{own + 1}" if own else "teacher"
+
+
+def agent_names(teachers: int) -> list[str]:
+    return ["student", *map(teacher_name, range(teachers))]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .compiled import layout
+from .support.arrays import layout
 
 NO_ACTION = -1
 

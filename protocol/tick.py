@@ -1,6 +1,6 @@
 """One tick of the protocol, written once for every transport.
 
-Over `zmq` it runs as Python on stand-ins for far-away agents, over `direct` as Python on the agents
+Over `zmq` it runs as Python on proxies for remote agents, over `direct` as Python on the agents
 themselves, and over `fused` it is compiled together with them.
 """
 
@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from . import rows
-from .compiled import Array, inline, kernel
 from .referee import ADVISE, ANNOUNCE, Referee
 from .roles import Student, Task, Teacher
+from .support.arrays import Array
+from .support.jit import inline, kernel
 
 
 class Replies(NamedTuple):
@@ -36,28 +37,28 @@ def tick(
     replies: Replies,
     lanes: int,
 ) -> int:
-    """Play one step in the `lanes` lanes on the roll. Returns how many are on the next roll."""
+    """Play one step in the `lanes` lanes that are scheduled. Returns how many play the next."""
     observations, steps = referee.observations[:lanes], replies.steps[:lanes]
     task.advance(observations, referee.actions)
-    turn = referee.hear_task()
+    turn = referee.accept_observations()
 
     announcing = turn == ANNOUNCE
     if announcing:
         announcements = replies.announcements[:lanes]
         student.announce(observations, announcements)
-        turn = referee.hear_announcements(announcements)
+        turn = referee.accept_announcements(announcements)
 
     while turn == ADVISE:
-        seat, count = referee.consulted()
+        number, count = referee.consulted()
         answers = replies.advice[:count]
-        teachers[seat].advise(referee.questions[:count], answers)
-        turn = referee.hear_advice(seat, answers)
+        teachers[number].advise(referee.questions[:count], answers)
+        turn = referee.accept_advice(number, answers)
 
     if announcing:
         student.follow(observations, referee.advice[:lanes], steps)
     else:
         student.act(observations, steps)
-    return referee.hear_steps(steps)
+    return referee.accept_steps(steps)
 
 
 @kernel

@@ -2,10 +2,20 @@
 
 from typing import Protocol
 
-from ...protocol.batch import Arrays, World
-from ...protocol.compiled import Array
+import numpy as np
+
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Arrays
+from ...protocol.support.settings import Registry
 from .function import FunctionExpert
-from .tiled import open_tiled
+from .settings import ExpertSettings
+from .tiled import from_table, open_tiled
+
+EXPERTS = Registry[ExpertSettings](
+    "expert",
+    __name__,
+    {"optimal": "settings:Optimal", "learned": "settings:Learned", "function": "settings:Function"},
+)
 
 
 class Expert(Protocol):
@@ -19,3 +29,8 @@ def is_compiled(file: Arrays) -> bool:
 
 def open_expert(file: Arrays, world: World) -> Expert:
     return open_tiled(file, world) if is_compiled(file) else FunctionExpert(file, world)
+
+
+def no_expert(world: World) -> Arrays:
+    """The file of an expert that knows nothing, for a teacher that will not advise."""
+    return from_table(np.zeros((1, world.actions)), world.dimensions, 0)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...protocol.batch import Arrays, World
-from ...protocol.compiled import Array
 from ...protocol.errors import BadInput, Fault
-from ...protocol.modules import import_beside
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Arrays
+from ...protocol.support.user_modules import import_beside
 
 
 class FunctionExpert:

@@ -6,7 +6,7 @@ Each takes an array of states and returns an action for each. Neither knows of o
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...protocol.compiled import Array
+from ...protocol.support.arrays import Array
 
 TARGET, TARGET_HEIGHT = (8.0, 8.0), 1.5
 COAST, DOWN = 0, 6

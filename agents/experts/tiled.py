@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...protocol.batch import Arrays, World
-from ...protocol.compiled import Array, kernel
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Arrays
+from ...protocol.support.jit import kernel
 from ..tiles import Tiles, lay_tiles
 
 

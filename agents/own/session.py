@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...protocol.batch import World
 from ...protocol.errors import Fault
 from ...protocol.messages import Begin
 from ...protocol.rules import KNOWN_ACTION
+from ...protocol.specs import World
 
 
 @dataclass
@@ -47,5 +47,6 @@ def as_action(answer: Any, world: World) -> int:
 def not_an_action(answer: Any, world: World) -> Fault:
     return Fault(
         f"{KNOWN_ACTION} "
-        f"(expected a whole number from 0 to {world.actions - 1}, got {answer!r:.80})"
+        f"(expected a whole number from 0 to {world.actions - 1}, got {answer!r:.80})",
+        rule=KNOWN_ACTION,
     )

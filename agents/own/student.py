@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
-from ...protocol.attend import attend_as_student
-from ...protocol.compiled import Array
 from ...protocol.messages import Begin
-from ...protocol.process import as_started_agent
 from ...protocol.referee import bound_action
-from ...protocol.roles import SeatedStudent
+from ...protocol.roles import BuiltStudent
 from ...protocol.rows import NO_ACTION
+from ...protocol.support.arrays import Array
+from ...protocol.transport.agent_loop import as_started_agent, serve_student
 from .session import Session, as_action, sessions_of
 
 
@@ -33,7 +32,7 @@ class Transition(NamedTuple):
     worse: int | None  # if the advice was a pair
 
 
-class Pupil(Protocol):
+class OwnStudent(Protocol):
     """It may also have `asks(seen) -> bool`, which is called after `choose`."""
 
     def choose(self, seen: Seen) -> int: ...
@@ -41,10 +40,10 @@ class Pupil(Protocol):
     def learn(self, transition: Transition) -> None: ...
 
 
-def run_student(student: Callable[[Session], Pupil], *, max_lanes: int | None = None) -> None:
+def run_student(student: Callable[[Session], OwnStudent], *, max_lanes: int | None = None) -> None:
     """Study until the run ends. `student` is made once for each `Session`."""
-    with as_started_agent() as link:
-        attend_as_student(link, lambda begin: SeatedStudent(_Class(student, begin)), max_lanes)
+    with as_started_agent() as connection:
+        serve_student(connection, lambda begin: BuiltStudent(_PerLane(student, begin)), max_lanes)
 
 
 class _Move(NamedTuple):
@@ -54,8 +53,8 @@ class _Move(NamedTuple):
     worse: int | None = None
 
 
-class _Class:
-    def __init__(self, student: Callable[[Session], Pupil], begin: Begin) -> None:
+class _PerLane:
+    def __init__(self, student: Callable[[Session], OwnStudent], begin: Begin) -> None:
         self.begin = begin
         self.learners = [student(session) for session in sessions_of(begin)]
         self.moves: dict[int, _Move] = {}  # the latest of each lane that is inside an episode

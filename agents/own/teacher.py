@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...protocol.attend import attend_as_teacher
-from ...protocol.compiled import Array, kernel
 from ...protocol.errors import Fault
 from ...protocol.messages import Begin, Join
-from ...protocol.process import as_started_agent
-from ...protocol.roles import SeatedTeacher
+from ...protocol.roles import BuiltTeacher
 from ...protocol.rows import NO_ACTION
+from ...protocol.support.arrays import Array
+from ...protocol.support.jit import kernel
+from ...protocol.transport.agent_loop import as_started_agent, serve_teacher
 from ..experts import open_expert
 from ..td import best_action, importance
 from .session import Session, as_action, not_an_action, sessions_of
@@ -35,19 +35,19 @@ def run_teacher(
     the answer is an array with `SILENT` for silence, and a class is made once with all sessions.
     """
 
-    def advisor(sessions: Session | list[Session]) -> Any:
+    def decide(sessions: Session | list[Session]) -> Any:
         return teacher(sessions).advise if isinstance(teacher, type) else teacher
 
-    def seat(begin: Begin) -> SeatedTeacher:
-        table = _Table(begin, announcements)
+    def build(begin: Begin) -> BuiltTeacher:
+        info = _BatchInfo(begin, announcements)
         if batched:
-            role: Any = _AllAtOnce(advisor(table.sessions), table)
+            role: Any = _AllAtOnce(decide(info.sessions), info)
         else:
-            role = _OneByOne([advisor(session) for session in table.sessions], table)
-        return SeatedTeacher(role, Join(0, announcements, watches))
+            role = _OneByOne([decide(session) for session in info.sessions], info)
+        return BuiltTeacher(role, Join(0, announcements, watches))
 
-    with as_started_agent() as link:
-        attend_as_teacher(link, seat, max_lanes)
+    with as_started_agent() as connection:
+        serve_teacher(connection, build, max_lanes)
 
 
 class _Appraisal(NamedTuple):
@@ -62,15 +62,12 @@ def _rank(values: Array, best: Array, importances: Array) -> None:
         best[i], importances[i] = best_action(values[i]), importance(values[i])
 
 
-class _Table:
+class _BatchInfo:
     """What all the questions of a batch have in common."""
 
     def __init__(self, begin: Begin, announcements: bool) -> None:
-        self.sessions, self.world, self.announcements = (
-            sessions_of(begin),
-            begin.world,
-            announcements,
-        )
+        self.sessions, self.world = sessions_of(begin), begin.world
+        self.announcements = announcements
         keys = [spec.files["expert"] for spec in begin.brief.agents]
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
         self.experts = [open_expert(begin.brief.files[key], begin.world) for key in numbers]
@@ -93,8 +90,8 @@ class Questions:
     """One tick's questions. Each field of the protocol's row is an array, and so are the expert's
     `values`, `best` and `importance`, which are worked out only if they are read."""
 
-    def __init__(self, rows: Array, table: _Table) -> None:
-        self._rows, self._table, self.sessions = rows, table, table.sessions
+    def __init__(self, rows: Array, info: _BatchInfo) -> None:
+        self._rows, self._info, self.sessions = rows, info, info.sessions
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -102,7 +99,7 @@ class Questions:
     def __getattr__(self, name: str) -> Array:
         if name in _Appraisal._fields:
             column: Array = getattr(self._appraisal, name)
-        elif name == "announced" and not self._table.announcements:
+        elif name == "announced" and not self._info.announcements:
             raise Fault("to read `announced`, sign up with run_teacher(..., announcements=True)")
         elif name in (self._rows.dtype.names or ()):
             column = self._rows[name]
@@ -114,7 +111,7 @@ class Questions:
 
     @cached_property
     def _appraisal(self) -> _Appraisal:
-        return self._table.appraise(self._rows)
+        return self._info.appraise(self._rows)
 
 
 class Question:
@@ -129,14 +126,14 @@ class Question:
 
 
 class _OneByOne(NamedTuple):
-    advisors: list[Callable[[Question], Any]]  # for each lane
-    table: _Table
+    deciders: list[Callable[[Question], Any]]  # for each lane
+    info: _BatchInfo
 
     def advise(self, rows: Array, advice: Array) -> None:
-        questions, world = Questions(rows, self.table), self.table.world
+        questions, world = Questions(rows, self.info), self.info.world
         advice["action"] = advice["worse"] = SILENT
         for row, lane in enumerate(rows["lane"].tolist()):
-            answer = self.advisors[lane](Question(questions, row, self.table.sessions[lane]))
+            answer = self.deciders[lane](Question(questions, row, self.info.sessions[lane]))
             if answer is None or not questions.open[row]:
                 continue
             if isinstance(answer, tuple) and len(answer) == 2:
@@ -146,18 +143,18 @@ class _OneByOne(NamedTuple):
 
 
 class _AllAtOnce(NamedTuple):
-    advisor: Callable[[Questions], Any]
-    table: _Table
+    decide: Callable[[Questions], Any]
+    info: _BatchInfo
 
     def advise(self, rows: Array, advice: Array) -> None:
-        answer = self.advisor(Questions(rows, self.table))
+        answer = self.decide(Questions(rows, self.info))
         pair = isinstance(answer, tuple) and len(answer) == 2
         advice["action"] = advice["worse"] = SILENT
         for field, actions in zip(("action", "worse"), answer if pair else [answer], strict=False):
             actions = np.asarray(actions)
             if actions.shape != rows.shape:
                 raise Fault(f"{len(rows)} questions need as many answers (got {actions!r:.80})")
-            whole, world = actions.dtype.kind in "iu", self.table.world
+            whole, world = actions.dtype.kind in "iu", self.info.world
             if not (whole and actions.min() >= SILENT and actions.max() < world.actions):
                 raise not_an_action(actions, world)
             np.copyto(advice[field], actions, "unsafe", where=rows["open"].view(bool))

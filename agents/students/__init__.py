@@ -1,8 +1,8 @@
 """The students. To add one, write its file and name it here."""
 
 from ...protocol.messages import Begin
-from ...protocol.roles import SeatedStudent
-from ...protocol.settings import Registry
+from ...protocol.roles import BuiltStudent
+from ...protocol.support.settings import Registry
 from .base import StudentSettings
 
 STUDENTS = Registry[StudentSettings](
@@ -12,11 +12,12 @@ STUDENTS = Registry[StudentSettings](
         "sarsa": "tiled:Sarsa",
         "q-learning": "tiled:QLearning",
         "critic-critic": "critic_critic.settings:CriticCritic",
+        "random": "random:Random",
         "external": "external:External",
     },
 )
 
 
-def seat_student(begin: Begin) -> SeatedStudent:
+def make_student(begin: Begin) -> BuiltStudent:
     agents = [STUDENTS.load(spec) for spec in begin.brief.agents]
-    return agents[0].seat([agents[lane.agent] for lane in begin.brief.lanes], begin)
+    return agents[0].build([agents[lane.agent] for lane in begin.brief.lanes], begin)

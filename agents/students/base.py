@@ -3,32 +3,30 @@
 from collections.abc import Hashable
 from typing import ClassVar, Self
 
-from ...protocol.batch import World
 from ...protocol.messages import Begin
-from ...protocol.roles import SeatedStudent
-from ...protocol.settings import Label, Settings
+from ...protocol.roles import BuiltStudent
+from ...protocol.specs import World
+from ...protocol.support.settings import AgentSettings
 
 
-class StudentSettings(Settings, frozen=True, kw_only=True):
+class StudentSettings(AgentSettings, frozen=True, kw_only=True):
     fewest_lanes: ClassVar[int] = 1  # for which a trio of its own pays
 
-    name: Label = ""  # the label in results; by default the kind
-
     @classmethod
-    def seat(cls, lanes: list[Self], begin: Begin) -> SeatedStudent:
+    def build(cls, lanes: list[Self], begin: Begin) -> BuiltStudent:
         """One student for each lane's settings."""
         raise NotImplementedError
 
-    def shape(self) -> Hashable:
-        """Students of equal shape can share a batch."""
+    def batch_key(self) -> Hashable:
+        """Students with equal keys can share a batch."""
         return type(self)
 
     def bytes_per_lane(self, world: World, budget: int) -> int:
         return 0
 
-    def program(self) -> tuple[str, ...]:
-        """The command that starts it, unless it is built in."""
-        return ()
+    def with_features_from(self, seed: int) -> Self:
+        """The same student with the same random features in every session, if it has any."""
+        return self
 
     def asks(self) -> bool:
         """Whether teachers are to be consulted only when it asks."""

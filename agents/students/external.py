@@ -1,12 +1,9 @@
 """Somebody else's program in the student's place."""
 
-from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from msgspec import Meta, field
-from msgspec.structs import replace
 
-from ...protocol.settings import expanded
 from .base import StudentSettings
 
 
@@ -15,12 +12,6 @@ class External(StudentSettings, frozen=True, kw_only=True):
     options: dict[str, Any] = field(default_factory=dict)  # passed to the program unread
     may_ask: bool = False
     look_ahead: bool = False
-
-    def located(self, folder: Path) -> Self:
-        return replace(self, command=expanded(self.command))
-
-    def program(self) -> tuple[str, ...]:
-        return tuple(self.command)
 
     def asks(self) -> bool:
         return self.may_ask

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...protocol.compiled import Array, Record, copy, inline, kernel, layout
 from ...protocol.rows import NO_ACTION
+from ...protocol.support.arrays import Array, Record, layout
+from ...protocol.support.jit import copy, inline, kernel
 from ..weights import Weights
 
 INFORMED, MAX_UPDATE, MARGIN = range(3)
 USES = {"informed": INFORMED, "max-update": MAX_UPDATE, "margin": MARGIN}
-MOST_PIECES = 10_000  # past this, a new piece takes an old one's place
+MAX_PIECES = 10_000  # past this, a new piece takes an old one's place
 
 
 class Memory(NamedTuple):
@@ -138,7 +139,7 @@ def empty_memory(lanes: int, pieces: int, dimensions: int, tilings: int) -> Memo
         ("scales", "f8", (dimensions,)),
         ("forgets", "?"),
     )
-    shape = lanes, min(max(pieces, 1), MOST_PIECES)
+    shape = lanes, min(max(pieces, 1), MAX_PIECES)
     return Memory(
         np.zeros(shape, piece_layout(dimensions, tilings)), np.zeros(lanes, lane), pieces > 0
     )

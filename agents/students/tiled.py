@@ -5,19 +5,21 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta, field
+from msgspec.structs import replace
 
-from ...protocol.batch import Arrays, World
-from ...protocol.compiled import Array, inline, kernel, layout
 from ...protocol.messages import Begin
 from ...protocol.referee import bound_action
-from ...protocol.roles import SeatedStudent
-from ...protocol.settings import Count, NotNegative, Number, Positive, Share
+from ...protocol.roles import BuiltStudent
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Arrays, fill, layout
+from ...protocol.support.jit import inline, kernel
+from ...protocol.support.settings import Count, NotNegative, Number, Positive, Share
 from ..td import TD, blank_td
-from ..tiles import MOST_TILES, SEGMENTS, TILINGS, Tiles, random_offsets, tiling_of
+from ..tiles import MAX_TILES, SEGMENTS, TILINGS, Tiles, random_offsets, tiling_of
 from ..weights import bytes_per_lane
+from .asking import ASKING, NOTE, AskingAndReuse, blank_asking
 from .base import StudentSettings
-from .initiative import ASKING, NOTE, Initiative, blank_initiative
-from .memory import MOST_PIECES, USES, Memory, empty_memory, piece_layout
+from .memory import MAX_PIECES, USES, Memory, empty_memory, piece_layout
 
 BLOCK = 16  # rows
 
@@ -29,7 +31,7 @@ class TiledStudent(NamedTuple):
     tiles: Tiles
     td: TD
     memory: Memory
-    initiative: Initiative
+    asking: AskingAndReuse
     lanes: Array
 
     @kernel
@@ -40,7 +42,7 @@ class TiledStudent(NamedTuple):
             self.perceive(ahead)
             self.intend(block, ahead, announcements[first:])
             for i, seen in enumerate(block, first):
-                announcements[i].asks = self.initiative.lanes[seen.lane].asks
+                announcements[i].asks = self.asking.lanes[seen.lane].asks
                 self.lanes[seen.lane].intended = announcements[i].action
 
     @kernel
@@ -51,7 +53,7 @@ class TiledStudent(NamedTuple):
                 self.fetch_ahead(ahead, i - first)
                 active = self.td.lanes[seen.lane].active
                 self.memory.remember(self.td.weights, seen, active, advice[i])
-                self.initiative.note(seen.lane, active[0], advice[i])
+                self.asking.note(seen.lane, active[0], advice[i])
                 steps[i].action = bound_action(self.lanes[seen.lane].intended, advice[i])
             self.commit(block, steps[first:])
 
@@ -81,9 +83,9 @@ class TiledStudent(NamedTuple):
             self.td.evaluate(seen.lane)
         for i, seen in enumerate(block):
             choices[i].action = self.td.choose(seen.lane, not seen.evaluating)
-        if self.initiative.in_use:
+        if self.asking.in_use:
             for i, seen in enumerate(block):
-                self.initiative.consider(seen, self.td.lanes[seen.lane], choices[i])
+                self.asking.consider(seen, self.td.lanes[seen.lane], choices[i])
 
     @kernel
     def commit(self, block: Array, steps: Array) -> None:
@@ -133,7 +135,7 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
 
     tilings: Annotated[int, Meta(ge=1, le=128)] = TILINGS
     segments: Annotated[int, Meta(ge=1, le=10_000)] = SEGMENTS
-    most_tiles: Annotated[int, Meta(ge=1, le=2**22)] = MOST_TILES  # any more are hashed
+    most_tiles: Annotated[int, Meta(ge=1, le=2**22)] = MAX_TILES  # any more are hashed
     tiling_seed: Annotated[int, Meta(ge=0)] | None = None  # one tiling for all sessions
 
     advice: Literal["informed", "max-update", "margin"] = "informed"
@@ -156,34 +158,30 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
         return {"patience": 4.0} if table.get("reach") else {}  # neighbours jostle each other
 
     @classmethod
-    def seat(cls, lanes: list[Self], begin: Begin) -> SeatedStudent:
+    def build(cls, lanes: list[Self], begin: Begin) -> BuiltStudent:
         world, seeds = begin.world, [lane.seed for lane in begin.brief.lanes]
         tiles, tilings = lanes[0].tiles(world), lanes[0].tilings
 
-        def fill(records: Array, *settings: str) -> None:
-            for setting in settings:
-                records[setting] = [getattr(lane, setting) for lane in lanes]
-
         td = blank_td(seeds, tiles.size, tilings, world.actions)
-        fill(td.lanes, "epsilon", "gamma", "trace_decay", "initial_q", "off_policy")
+        fill(td.lanes, lanes, "epsilon", "gamma", "trace_decay", "initial_q", "off_policy")
         td.lanes["step_size"] = [lane.alpha / tilings for lane in lanes]
         td.lanes["replacing"] = [lane.traces == "replacing" for lane in lanes]
 
         budgets = [world.most_advice(told.budget, begin.episodes) for told in begin.brief.lanes]
         pieces = max(lane.pieces(budget) for lane, budget in zip(lanes, budgets, strict=True))
         memory = empty_memory(len(lanes), pieces, world.dimensions, tilings)
-        fill(memory.lanes, "rehearsals", "forgets", "margin", "patience", "reach")
+        fill(memory.lanes, lanes, "rehearsals", "forgets", "margin", "patience", "reach")
         memory.lanes["use"] = [USES[lane.advice] for lane in lanes]
         memory.lanes["rate"] = np.minimum(2 * td.lanes["step_size"], 1)
         memory.lanes["scales"] = tiles.axes["scale"] / np.maximum(tiles.axes["segments"], 1)
 
-        initiative = blank_initiative(
+        asking = blank_asking(
             seeds,
             places=max(lane.places(world) for lane in set(lanes)),
             in_use=any(lane.asks() or lane.reuse for lane in lanes),
         )
-        fill(initiative.lanes, "ask_threshold", "reuse")
-        initiative.lanes["asking"] = [ASKING[lane.ask] for lane in lanes]
+        fill(asking.lanes, lanes, "ask_threshold", "reuse")
+        asking.lanes["when"] = [ASKING[lane.ask] for lane in lanes]
 
         own = np.zeros(len(lanes), _lane(world.dimensions, tilings))
         own["offsets"] = [
@@ -201,18 +199,18 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
                 "weights": td.weights.cells["base"][:, tiles.by_grid(tilings)] + start,
             }
 
-        return SeatedStudent(TiledStudent(tiles, td, memory, initiative, own), keep)
+        return BuiltStudent(TiledStudent(tiles, td, memory, asking, own), keep)
 
     def tiles(self, world: World) -> Tiles:
         return tiling_of(world, self.segments, self.tilings, self.most_tiles).weave()
 
     def pieces(self, budget: int) -> int:
-        return 0 if self.advice == "informed" else min(budget, MOST_PIECES)
+        return 0 if self.advice == "informed" else min(budget, MAX_PIECES)
 
     def places(self, world: World) -> int:
         return self.tiles(world).size if self.ask == "visits" or self.reuse else 0
 
-    def shape(self) -> Hashable:
+    def batch_key(self) -> Hashable:
         return Sarsa, self.tilings, self.segments, self.most_tiles
 
     def bytes_per_lane(self, world: World, budget: int) -> int:
@@ -221,6 +219,9 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
             + self.pieces(budget) * piece_layout(world.dimensions, self.tilings).itemsize
             + self.places(world) * NOTE.itemsize
         )
+
+    def with_features_from(self, seed: int) -> Self:
+        return replace(self, tiling_seed=seed)
 
     def asks(self) -> bool:
         return self.ask != "never"

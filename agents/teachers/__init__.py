@@ -1,16 +1,16 @@
 """The teachers. To add one, write its file and name it here."""
 
 from ...protocol.messages import Begin
-from ...protocol.roles import SeatedTeacher
-from ...protocol.settings import Registry
-from .advisor import seat_advisors
+from ...protocol.roles import BuiltTeacher
+from ...protocol.support.settings import Registry
 from .base import TeacherSettings
+from .expert_teacher import make_expert_teachers
 
 TEACHERS = Registry[TeacherSettings](
     "teacher",
     __name__,
     {
-        "none": "silent:Silent",
+        "none": "early:Silent",
         "early": "early:Early",
         "random": "random:Random",
         "importance": "importance:Importance",
@@ -27,5 +27,5 @@ TEACHERS = Registry[TeacherSettings](
 )
 
 
-def seat_teacher(begin: Begin) -> SeatedTeacher:
-    return seat_advisors([TEACHERS.load(spec) for spec in begin.brief.agents], begin)
+def make_teacher(begin: Begin) -> BuiltTeacher:
+    return make_expert_teachers([TEACHERS.load(spec) for spec in begin.brief.agents], begin)

@@ -1,4 +1,4 @@
-"""AdHocVisit and AdHocTD (da Silva, Glatt and Costa 2017): advise where the teacher is at home.
+"""AdHocVisit and AdHocTD (da Silva, Glatt and Costa 2017): advise in familiar states.
 
 They are meant for a student with `ask = "visits"`. The teacher's visits are counted over episodes
 of practice that its expert plays before any teaching.
@@ -10,15 +10,16 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 import numpy as np
 from msgspec import Meta
 
-from ...protocol.batch import Arrays, World
-from ...protocol.chance import uniform
-from ...protocol.compiled import Array, Record, kernel
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Arrays, Record
+from ...protocol.support.jit import kernel
+from ...protocol.support.rng import uniform
 from ..td import importance
 from ..tiles import Tiles, tiling_of
-from .base import Seat, TeacherSettings
+from .base import LaneConfig, TeacherSettings
 
 
-class WhenAtHome(NamedTuple):
+class WhenFamiliar(NamedTuple):
     cells: Tiles
     corner: Array
     cell: Array
@@ -42,10 +43,11 @@ class AdHocVisit(TeacherSettings, frozen=True, kw_only=True):
     practice_episodes: Annotated[int, Meta(ge=1, le=1000)] = 100
 
     @classmethod
-    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> WhenAtHome:
-        return WhenAtHome(*_cells(world), seats[0].files["visits"]["counts"], cls.weighs_importance)
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> WhenFamiliar:
+        visits = configs[0].files["visits"]["counts"]
+        return WhenFamiliar(*_cells(world), visits, cls.weighs_importance)
 
-    def shape(self, files: Mapping[str, Arrays]) -> Hashable:
+    def batch_key(self, files: Mapping[str, Arrays]) -> Hashable:
         return type(self), self.practice_episodes
 
     def practice(self) -> int:
@@ -56,13 +58,13 @@ class AdHocTD(AdHocVisit, frozen=True, kw_only=True):
     weighs_importance: ClassVar[bool] = True
 
 
-def count_visits(states: Array, world: World) -> Arrays:
+def count_visits(states: Array, world: World) -> Array:
     cells, corner, cell = _cells(world)
     counts = np.zeros(cells.size)
     for state in states.copy():
         cells.locate(state, corner, cell)
         counts[cell] += 1
-    return {"counts": counts}
+    return counts
 
 
 def _cells(world: World) -> tuple[Tiles, Array, Array]:

@@ -8,9 +8,9 @@ import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
-from ...protocol.batch import Arrays, World
-from ...protocol.compiled import Array, Record
-from ...protocol.settings import Label, Number, Settings, Share, beside
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Arrays, Record
+from ...protocol.support.settings import AgentSettings, Label, Number, Share, beside
 
 Threshold = Number | Literal["auto"]
 Own = TypeVar("Own")
@@ -25,7 +25,7 @@ class Rule(Protocol):
         """
 
 
-class Seat(NamedTuple, Generic[Own]):
+class LaneConfig(NamedTuple, Generic[Own]):
     """What a rule is built from, for one lane."""
 
     settings: Own
@@ -35,18 +35,17 @@ class Seat(NamedTuple, Generic[Own]):
     learning: bool  # it is in training, and so watches every step
 
 
-class TeacherSettings(Settings, frozen=True, kw_only=True):
+class TeacherSettings(AgentSettings, frozen=True, kw_only=True):
     advises: ClassVar[bool] = True
     tuned: ClassVar[str | None] = None  # the setting that may be "auto"
 
-    name: Label = ""  # the label in results; by default the kind
     noise: Share = 0.0  # the share of its advice that is wrong
     feedback: Literal["action", "pair"] = "action"
     class_size: Annotated[int, Meta(ge=1, le=256)] = 1  # students who share one budget
     expert: dict[str, Any] | None = None  # its own, in place of the experiment's
 
     @classmethod
-    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> Rule:
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> Rule:
         raise NotImplementedError
 
     @classmethod
@@ -54,8 +53,8 @@ class TeacherSettings(Settings, frozen=True, kw_only=True):
         """What the rule has learned."""
         return {}
 
-    def shape(self, files: Mapping[str, Arrays]) -> Hashable:
-        """Teachers of equal shape can share a rule."""
+    def batch_key(self, files: Mapping[str, Arrays]) -> Hashable:
+        """Teachers with equal keys can share a rule."""
         return type(self)
 
     def uses_announcements(self) -> bool:
@@ -84,10 +83,6 @@ class TeacherSettings(Settings, frozen=True, kw_only=True):
         """The budget that it needs, if that is not the experiment's to choose."""
         return None
 
-    def program(self) -> tuple[str, ...]:
-        """The command that starts it, unless it is built in."""
-        return ()
-
 
 class Learner(TeacherSettings, frozen=True, kw_only=True):
     """A teacher that is trained first. What it has learned reaches it as the file "policy"."""
@@ -96,7 +91,7 @@ class Learner(TeacherSettings, frozen=True, kw_only=True):
     trained_with: Label | None = None  # a student's name; by default the one it will teach
     load: str | None = None  # a teacher's file from an earlier run
 
-    def located(self, folder: Path) -> Self:
+    def resolved(self, folder: Path) -> Self:
         return replace(self, load=beside(folder, self.load), trainings=1) if self.load else self
 
     def accepts(self, policy: Arrays, world: World) -> bool:
@@ -105,12 +100,10 @@ class Learner(TeacherSettings, frozen=True, kw_only=True):
 
 
 def same_shapes(arrays: Arrays, model: Arrays) -> bool:
-    def shapes(of: Arrays) -> dict[str, Any]:
-        return {name: (array.shape, array.dtype) for name, array in of.items()}
-
-    return shapes(arrays) == shapes(model)
+    ours, theirs = ({n: (a.shape, a.dtype) for n, a in own.items()} for own in (arrays, model))
+    return ours == theirs
 
 
-def column(seats: Sequence[Seat[Any]], setting: str) -> Array:
+def column(configs: Sequence[LaneConfig[Any]], setting: str) -> Array:
     """One numeric setting, for each lane."""
-    return np.array([getattr(seat.settings, setting) for seat in seats], float)
+    return np.array([getattr(config.settings, setting) for config in configs], float)

@@ -1,11 +1,12 @@
 """Early advising (Torrey and Taylor 2013): advise at every step until the budget is gone."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
-from ...protocol.batch import World
-from ...protocol.compiled import Array, Record, kernel
-from .base import Seat, TeacherSettings
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Record
+from ...protocol.support.jit import kernel
+from .base import LaneConfig, TeacherSettings
 
 
 class Always(NamedTuple):
@@ -18,5 +19,11 @@ class Always(NamedTuple):
 
 class Early(TeacherSettings, frozen=True, kw_only=True):
     @classmethod
-    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> Always:
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> Always:
         return Always(cls.advises)
+
+
+class Silent(Early, frozen=True, kw_only=True):
+    """No advice: the baseline. It says so on joining, and is never consulted."""
+
+    advises: ClassVar[bool] = False

@@ -1,12 +1,9 @@
 """Somebody else's program in the teacher's place."""
 
-from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from msgspec import Meta, field
-from msgspec.structs import replace
 
-from ...protocol.settings import expanded
 from .base import TeacherSettings
 
 
@@ -17,9 +14,3 @@ class External(TeacherSettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.noise:
             raise ValueError("noise is for built-in teachers: a program's advice is its own")
-
-    def located(self, folder: Path) -> Self:
-        return replace(self, command=expanded(self.command))
-
-    def program(self) -> tuple[str, ...]:
-        return tuple(self.command)

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Self
 
-from ...protocol.batch import World
-from ...protocol.compiled import Array, Record, kernel
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Record
+from ...protocol.support.jit import kernel
 from ..td import importance
-from .base import Seat, TeacherSettings, Threshold, column
+from .base import LaneConfig, TeacherSettings, Threshold, column
 
 
 class WhenImportant(NamedTuple):
@@ -23,5 +24,7 @@ class Importance(TeacherSettings, frozen=True, kw_only=True):
     threshold: Threshold = "auto"
 
     @classmethod
-    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> WhenImportant:
-        return WhenImportant(column(seats, "threshold"))
+    def rule(
+        cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int
+    ) -> WhenImportant:
+        return WhenImportant(column(configs, "threshold"))

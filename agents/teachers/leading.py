@@ -5,9 +5,10 @@ from typing import Annotated, NamedTuple, Self
 
 from msgspec import Meta
 
-from ...protocol.batch import World
-from ...protocol.compiled import Array, Record, kernel
-from .base import Seat, TeacherSettings, column
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Record
+from ...protocol.support.jit import kernel
+from .base import LaneConfig, TeacherSettings, column
 
 
 class InFirstEpisodes(NamedTuple):
@@ -26,8 +27,10 @@ class Leading(TeacherSettings, frozen=True, kw_only=True):
             raise ValueError("a pair of actions cannot lead a student: feedback must be 'action'")
 
     @classmethod
-    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> InFirstEpisodes:
-        return InFirstEpisodes(column(seats, "episodes"))
+    def rule(
+        cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int
+    ) -> InFirstEpisodes:
+        return InFirstEpisodes(column(configs, "episodes"))
 
     def taught_episodes(self, episodes: int) -> int:
         return self.episodes

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Self
 
-from ...protocol.batch import World
-from ...protocol.compiled import Array, Record, kernel
 from ...protocol.rows import NO_ACTION
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Record
+from ...protocol.support.jit import kernel
 from ..td import best_action, importance
-from .base import Rule, Seat, TeacherSettings, Threshold, column
+from .base import LaneConfig, Rule, TeacherSettings, Threshold, column
 
 
 class WhenMistaken(NamedTuple):
@@ -25,8 +26,8 @@ class MistakeCorrecting(TeacherSettings, frozen=True, kw_only=True):
     threshold: Threshold = "auto"
 
     @classmethod
-    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> Rule:
-        return WhenMistaken(column(seats, "threshold"))
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> Rule:
+        return WhenMistaken(column(configs, "threshold"))
 
     def uses_announcements(self) -> bool:
         return True

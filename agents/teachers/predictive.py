@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...protocol.batch import World
-from ...protocol.compiled import Array, Record, kernel, layout
 from ...protocol.rows import NO_ACTION
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Record, layout
+from ...protocol.support.jit import kernel
 from ..td import best_action
 from ..tiles import TILINGS, Tiles, random_offsets, tiling_of
-from .base import Rule, Seat
+from .base import LaneConfig, Rule
 from .mistake_correcting import MistakeCorrecting
 
 RETAINED = 0.5  # of the earlier counts, at each refit
@@ -66,7 +67,7 @@ class Predicting(NamedTuple):
                 fresh[tile, action] = 0
 
 
-def predicting(rule: Rule, seats: Sequence[Seat[Any]], world: World) -> Predicting:
+def predicting(rule: Rule, configs: Sequence[LaneConfig[Any]], world: World) -> Predicting:
     tiles = tiling_of(world).weave()
     lane = layout(
         ("offsets", "f8", (world.dimensions, TILINGS)),
@@ -76,9 +77,9 @@ def predicting(rule: Rule, seats: Sequence[Seat[Any]], world: World) -> Predicti
         ("step", "i4"),
         ("unadvised", "?"),
     )
-    lanes = np.zeros(len(seats), lane)
-    lanes["offsets"] = [random_offsets(seat.seed, world.dimensions, TILINGS) for seat in seats]
-    counts = np.zeros((2, len(seats), tiles.size + 1, world.actions), np.float32)
+    lanes = np.zeros(len(configs), lane)
+    lanes["offsets"] = [random_offsets(own.seed, world.dimensions, TILINGS) for own in configs]
+    counts = np.zeros((2, len(configs), tiles.size + 1, world.actions), np.float32)
     return Predicting(rule, tiles, counts[0], counts[1], lanes)
 
 
@@ -88,8 +89,8 @@ def predictor_bytes(world: World) -> int:
 
 class Predictive(MistakeCorrecting, frozen=True, kw_only=True):
     @classmethod
-    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> Rule:
-        return predicting(super().rule(seats, world, episodes), seats, world)
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> Rule:
+        return predicting(super().rule(configs, world, episodes), configs, world)
 
     def bytes_per_lane(self, world: World) -> int:
         return predictor_bytes(world)

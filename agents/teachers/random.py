@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import ClassVar, Literal, NamedTuple, Self
 
-from ...protocol.batch import World
-from ...protocol.chance import uniform
-from ...protocol.compiled import Array, Record, kernel
-from ...protocol.settings import Share
-from .base import Seat, TeacherSettings, column
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Record
+from ...protocol.support.jit import kernel
+from ...protocol.support.rng import uniform
+from ...protocol.support.settings import Share
+from .base import LaneConfig, TeacherSettings, column
 
 
 class ByChance(NamedTuple):
@@ -24,8 +25,8 @@ class Random(TeacherSettings, frozen=True, kw_only=True):
     probability: Share | Literal["auto"] = "auto"  # of advising at a step
 
     @classmethod
-    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> ByChance:
-        return ByChance(column(seats, "probability"))
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> ByChance:
+        return ByChance(column(configs, "probability"))
 
     def candidates(self, importances: Array) -> list[float]:
         return [0.5, 0.25, 0.1, 0.05, 0.025, 0.01, 0.005, 0.002]

@@ -10,18 +10,19 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 from msgspec import field
 
-from ...protocol.batch import Arrays, World
-from ...protocol.compiled import Array, Record, inline, kernel, layout
-from ...protocol.settings import Count, Share
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Arrays, Record, fill, layout
+from ...protocol.support.jit import inline, kernel
+from ...protocol.support.settings import Count, Share
 from ..td import TD, blank_td
 from ..tiles import TILINGS, Tiles, random_offsets, tiling_of
 from ..weights import bytes_per_lane
-from .base import Learner, Rule, Seat, column, same_shapes
+from .base import LaneConfig, Learner, Rule, column, same_shapes
 from .predictive import Predicting, predicting, predictor_bytes
 
 SILENCE, ADVICE = 0, 1
 SLOT = 3  # pieces of advice, or episodes, in one tile
-MOST_SLOTS = 1000
+MAX_SLOTS = 1000
 R_D = 1 / 0.9  # of Eq. 4, where r_max is the step cap
 
 
@@ -122,24 +123,23 @@ class Sarsa(Learner, frozen=True, kw_only=True):
         return {"authors": AUTHORS, "printed": PRINTED}.get(str(table.get("preset")), {})
 
     @classmethod
-    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> Rule:
-        policies = [seat.files["policy"] for seat in seats]
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> Rule:
+        policies = [config.files["policy"] for config in configs]
         families = _families(world, *policies[0]["scope"].tolist())
-        td = blank_td([seat.seed for seat in seats], families.size, 4 * TILINGS, 2)
-        for setting in ("epsilon", "gamma", "trace_decay"):
-            td.lanes[setting] = column(seats, setting)
-        td.lanes["step_size"] = column(seats, "alpha") / TILINGS
-        td.lanes["replacing"] = [seat.settings.traces == "replacing" for seat in seats]
+        td = blank_td([config.seed for config in configs], families.size, 4 * TILINGS, 2)
+        fill(td.lanes, [own.settings for own in configs], "epsilon", "gamma", "trace_decay")
+        td.lanes["step_size"] = column(configs, "alpha") / TILINGS
+        td.lanes["replacing"] = [config.settings.traces == "replacing" for config in configs]
         td.weights.cells["base"] = [policy["weights"] for policy in policies]
 
-        lanes = np.zeros(len(seats), _lane(world.dimensions))
+        lanes = np.zeros(len(configs), _lane(world.dimensions))
         for part in ("state_offsets", "count_offsets", "scope"):
             lanes[part] = [policy[part] for policy in policies]
         lanes["counts_given"] = [policy["counts_given"][0] for policy in policies]
-        lanes["shares_reward"] = [seat.settings.reward == "task" for seat in seats]
+        lanes["shares_reward"] = [config.settings.reward == "task" for config in configs]
         lanes["episode"] = -1
-        rule = LearnedTiming(families, td, lanes, seats[0].learning, world.step_cap, episodes - 1)
-        return predicting(rule, seats, world) if seats[0].settings.predicts else rule
+        rule = LearnedTiming(families, td, lanes, configs[0].learning, world.step_cap, episodes - 1)
+        return predicting(rule, configs, world) if configs[0].settings.predicts else rule
 
     @classmethod
     def keep(cls, rule: Any) -> Arrays:
@@ -165,7 +165,7 @@ class Sarsa(Learner, frozen=True, kw_only=True):
             for part in ("state_offsets", "count_offsets")
         )
 
-    def shape(self, files: Mapping[str, Arrays]) -> Hashable:
+    def batch_key(self, files: Mapping[str, Arrays]) -> Hashable:
         return Sarsa, self.predicts, *files["policy"]["scope"]
 
     def bytes_per_lane(self, world: World) -> int:
@@ -179,7 +179,7 @@ class Sarsa(Learner, frozen=True, kw_only=True):
 def _families(world: World, budget: int, episodes: int) -> Families:
     tiles = tiling_of(world)
     m = tiles.size + (world.actions + 1) * TILINGS  # one more, for no action yet
-    budget_slots, episode_slots = (min(n // SLOT, MOST_SLOTS) + 1 for n in (budget, episodes))
+    budget_slots, episode_slots = (min(n // SLOT, MAX_SLOTS) + 1 for n in (budget, episodes))
     first_l = m + budget_slots * TILINGS
     return Families(tiles, tiles.size, m, first_l, first_l + episode_slots * TILINGS)
 

@@ -6,12 +6,13 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from msgspec import Meta
 
-from ...protocol.batch import Arrays, World
-from ...protocol.compiled import Array, Record, kernel, layout
-from ...protocol.settings import Count
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array, Arrays, Record, layout
+from ...protocol.support.jit import kernel
+from ...protocol.support.settings import Count
 from ..td import best_action, importance
 from ..tiles import Tiles, lay_tiles
-from .base import Learner, Seat, same_shapes
+from .base import LaneConfig, Learner, same_shapes
 
 BIAS, MISTAKE, LOSS, IMPORTANCE, BUDGET_LEFT, EARLINESS, STEP, QUIET, FIRST_ACTION = range(9)
 GRID, CELLS = 7, 64  # 8 cells along each dimension, hashed if that makes more than 64
@@ -54,11 +55,11 @@ class Search(Learner, frozen=True, kw_only=True):
     trial_sessions: Annotated[int, Meta(ge=1, le=1000)] = 4  # for each candidate
 
     @classmethod
-    def rule(cls, seats: Sequence[Seat[Self]], world: World, episodes: int) -> LinearScore:
-        lanes = np.zeros(len(seats), _LANE)
-        lanes["usual_importance"] = [seat.files["policy"]["scale"][0] for seat in seats]
-        lanes["budget"], lanes["quiet"] = [seat.budget for seat in seats], LONG_QUIET
-        weights = np.array([seat.files["policy"]["weights"] for seat in seats], float)
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> LinearScore:
+        lanes = np.zeros(len(configs), _LANE)
+        lanes["usual_importance"] = [config.files["policy"]["scale"][0] for config in configs]
+        lanes["budget"], lanes["quiet"] = [config.budget for config in configs], LONG_QUIET
+        weights = np.array([config.files["policy"]["weights"] for config in configs], float)
         grid = lay_tiles(world.low, world.high, [GRID] * world.dimensions, 1, CELLS)
         return LinearScore(
             weights, lanes, grid, np.full((world.dimensions, 1), 0.5), world.step_cap

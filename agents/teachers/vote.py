@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from ...protocol.settings import Positive
+from ...protocol.support.settings import Positive
 from .base import TeacherSettings
 
 

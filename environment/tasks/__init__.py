@@ -1,6 +1,6 @@
 """The tasks. To add one, write its file and name it here."""
 
-from ...protocol.settings import Registry
+from ...protocol.support.settings import Registry
 from .base import TaskSettings
 
 TASKS = Registry[TaskSettings](

@@ -1,12 +1,15 @@
 """What a task provides."""
 
 import math
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from ...protocol.batch import World
+from msgspec import Meta
+from msgspec.structs import replace
+
 from ...protocol.roles import Task
-from ...protocol.settings import Settings
-from ..simulation import Model, simulate
+from ...protocol.specs import World
+from ...protocol.support.settings import Settings
+from ..simulation import Changing, Model, simulate
 
 
 class TaskSettings(Settings, frozen=True, kw_only=True):
@@ -42,3 +45,21 @@ class TaskSettings(Settings, frozen=True, kw_only=True):
     def defaults(self) -> dict[str, dict[str, Any]]:
         """What suits this task, under "experiment", "expert", "student.sarsa" and so on."""
         return {}
+
+
+class Changeable(TaskSettings, frozen=True, kw_only=True):
+    """A task that can change during a session."""
+
+    change: str = "none"
+    change_at: Annotated[int, Meta(ge=0, le=10**6)] = 30  # from 0, and led episodes count
+
+    def at_first(self) -> Self:
+        """The task as it is in episode 0, for good."""
+        return replace(self, change="none") if self.change_at else self
+
+    def with_change(self, model: Any, changes: dict[str, dict[str, Any]]) -> Model:
+        """The model, whose fields are replaced by those of the chosen change when it is due."""
+        unchanged: Model = model
+        if self.change == "none":
+            return unchanged
+        return Changing(unchanged, model._replace(**changes[self.change]), self.change_at)

@@ -6,12 +6,13 @@ Actions: coast, then thrust along +x, -x, +y, -y, +z and -z. A reward is minus t
 import math
 from typing import Any, Literal, NamedTuple
 
-from ...protocol.batch import World
-from ...protocol.chance import uniform
-from ...protocol.compiled import Array, inline, kernel
-from ...protocol.settings import Count
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array
+from ...protocol.support.jit import inline, kernel
+from ...protocol.support.rng import uniform
+from ...protocol.support.settings import Count
 from ..simulation import Model
-from .changeable import Changeable
+from .base import Changeable
 
 X, Y, Z, VX, VY, VZ, ENERGY = range(7)
 BOX = (10.0, 10.0, 4.0)
@@ -96,8 +97,7 @@ class Flyer(Changeable, frozen=True, kw_only=True):
         return ["x", "y", "z", "x velocity", "y velocity", "z velocity", "Energy"]
 
     def model(self) -> Model:
-        flight = Flight(float(self.energy))
-        return self.with_change(flight, CHANGES)
+        return self.with_change(Flight(float(self.energy)), CHANGES)
 
     def defaults(self) -> dict[str, dict[str, Any]]:
         pilot = {"function": "tutelage.agents.experts.pilots:straight", "batched": True}

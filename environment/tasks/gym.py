@@ -11,12 +11,12 @@ import numpy as np
 from msgspec import field
 from msgspec.structs import replace
 
-from ...protocol.batch import World
-from ...protocol.chance import derive_seed
-from ...protocol.compiled import Array
 from ...protocol.errors import BadInput, Fault
-from ...protocol.modules import import_beside
-from ...protocol.settings import Count, Number, beside
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array
+from ...protocol.support.rng import derive_seed
+from ...protocol.support.settings import Count, Number, beside
+from ...protocol.support.user_modules import import_beside
 from .base import TaskSettings
 from .gym_survey import Environment, Survey, suited_defaults, survey
 
@@ -70,7 +70,7 @@ class Environments:
 
 
 class Gym(TaskSettings, frozen=True, kw_only=True):
-    """What is left out is filled in by `located`, from the environment and a survey of it."""
+    """What is left out is filled in by `resolved`, from the environment and a survey of it."""
 
     id: str  # "module:ID" imports the module first
     kwargs: dict[str, Any] = field(default_factory=dict)
@@ -86,7 +86,7 @@ class Gym(TaskSettings, frozen=True, kw_only=True):
             self.id, max_episode_steps=self.step_cap, disable_env_checker=True, **self.kwargs
         )
 
-    def located(self, folder: Path) -> Self:
+    def resolved(self, folder: Path) -> Self:
         task = replace(self, folder=beside(folder, self.folder))._completed()
         found = task._survey()
         low, high = task.low or found.low, task.high or found.high

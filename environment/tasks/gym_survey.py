@@ -10,14 +10,14 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from ...protocol.batch import World
-from ...protocol.compiled import Array
 from ...protocol.errors import BadInput
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array
 
 Environment = gymnasium.Env[Any, Any]
 
 STEPS = 2000
-MOST_ACTIONS, MOST_DIMENSIONS = 1000, 256
+MAX_ACTIONS, MAX_DIMENSIONS = 1000, 256
 UNBOUNDED = 1e9  # some environments write "no bound" as the largest float
 
 
@@ -46,8 +46,8 @@ def survey(make: Callable[[], Environment], name: str) -> Survey:
     try:
         with closing(make()) as environment:
             actions = environment.action_space
-            if not (isinstance(actions, spaces.Discrete) and 2 <= actions.n <= MOST_ACTIONS):
-                raise BadInput(f"actions must be Discrete, from 2 to {MOST_ACTIONS}, not {actions}")
+            if not (isinstance(actions, spaces.Discrete) and 2 <= actions.n <= MAX_ACTIONS):
+                raise BadInput(f"actions must be Discrete, from 2 to {MAX_ACTIONS}, not {actions}")
             low, high, discrete = _bounds(environment.observation_space)
             states, rewards, ends = _play_randomly(environment)
         size = _size(make)
@@ -114,8 +114,8 @@ def _bounds(space: spaces.Space[Any]) -> tuple[Array, Array, bool]:
                 f"a Box, not {type(space).__name__}: wrap the environment in FlattenObservation"
             )
         (low, high), discrete = np.transpose(ranges), True
-    if low.size > MOST_DIMENSIONS:
-        raise BadInput(f"observations have {low.size:,} numbers: the limit is {MOST_DIMENSIONS}")
+    if low.size > MAX_DIMENSIONS:
+        raise BadInput(f"observations have {low.size:,} numbers: the limit is {MAX_DIMENSIONS}")
     return low.astype(float).ravel(), high.astype(float).ravel(), discrete
 
 

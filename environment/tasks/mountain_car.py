@@ -3,12 +3,13 @@
 import math
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from ...protocol.batch import World
-from ...protocol.chance import uniform
-from ...protocol.compiled import Array, kernel
-from ...protocol.settings import Count
+from ...protocol.specs import World
+from ...protocol.support.arrays import Array
+from ...protocol.support.jit import kernel
+from ...protocol.support.rng import uniform
+from ...protocol.support.settings import Count
 from ..simulation import Model
-from .changeable import Changeable
+from .base import Changeable
 
 LEFT_WALL, RIGHT_END, TOP_SPEED = -1.2, 0.6, 0.07
 ENGINE, GRAVITY = 0.001, 0.0025

@@ -12,10 +12,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from ...protocol.errors import BadInput, Fault
-from .check import check
-from .records import replay, show
-from .report import report
-from .reproduce import reproduce
+from .agents import check, replay, show
+from .results import report, reproduce
 from .run import run
 from .serve import keys, serve
 
@@ -32,7 +30,7 @@ for command in (run, reproduce, report, check, show, replay, serve, keys):
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from ..release import RELEASE
+        from ...protocol.support.release import RELEASE
 
         print(RELEASE)
         raise typer.Exit

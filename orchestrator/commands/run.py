@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from ..engines.reaching import WAIT
+from ..cluster.connect import WAIT
 
 DEMONSTRATION = Path(__file__).parent.parent / "experiments" / "demonstration.toml"
 
@@ -67,24 +67,25 @@ def run(
 ) -> None:
     """Run an experiment, print its summary, and write its results and report."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # this process is about to fork, so no threads
-    from ...protocol.process import load_numba
-    from ..engines.cores import usable_cores
-    from ..engines.launching import forking_ahead
+    from ...protocol.support.numba_process import load_numba
+    from ..processes.cores import usable_cores
+    from ..processes.group import preforked_launchers
 
     load_numba()
     trios_here = transport == "zmq" and not (dry_run or scheduler or environment)
-    context.with_resource(forking_ahead((workers or usable_cores()) if trios_here else 0))
+    context.with_resource(preforked_launchers((workers or usable_cores()) if trios_here else 0))
 
     from .. import running
-    from ..experiment import Experiment
+    from ..experiment.experiment import Experiment
 
     file = file or DEMONSTRATION
     experiment = Experiment.from_file(file, assignments or [])
     out = out or running.default_folder(experiment, file.stem)
     if dry_run:
-        from ..dry_run import print_plan
+        from ..execution.batching import Packing
+        from .dry_run import print_plan
 
-        running.check_options(workers, lanes, transport)
+        Packing.chosen(transport, lanes, workers)
         print_plan(experiment, out, keep_stored)
         return
     tls = tls_ca_file, tls_cert, tls_key
@@ -102,7 +103,7 @@ def run(
         tls=tls if any(tls) else None,
         wait=wait,
     )
-    from ..report.terminal import print_summary
+    from ..report.tables import print_summary
 
     print_summary(results)
     print(f"Report: {out / 'report.html'}")

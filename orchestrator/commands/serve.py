@@ -20,8 +20,8 @@ def keys(
     teachers: Teachers = 1,
 ) -> None:
     """Make a key file for each role. Copy each to the host of that role alone."""
-    from ...protocol.keys import make_keys
-    from ..engines.trio import agent_names
+    from ...protocol.roles import agent_names
+    from ...protocol.transport.tcp import make_keys
 
     for path in make_keys(folder, ["orchestrator", *agent_names(teachers)]):
         print(path)
@@ -57,11 +57,11 @@ def serve(
     if not 0 < wait < float("inf"):
         raise BadInput(f"--wait {wait:g}: expected a positive number of seconds")
 
-    from ...protocol.process import load_numba
+    from ...protocol.support.numba_process import load_numba
 
     load_numba()
-    from ...protocol.network import Address
-    from ..serving import serve_agent, serve_environment
+    from ...protocol.transport.tcp import Address
+    from ..processes.serving import serve_agent, serve_environment
 
     address = Address.parse(environment)
     if role == "environment":

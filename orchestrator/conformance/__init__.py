@@ -1,8 +1,13 @@
 """Tests a teacher's or a student's program against the protocol. See docs/own-agents.md."""
 
 from .checks import CHECKS, Verdict, assert_conforms, examine
-from .peers import ScriptedStudent, ScriptedTeacher
-from .scripted import Lesson, ScriptedEnvironment, scripted_environment
+from .scripted import (
+    Lesson,
+    ScriptedEnvironment,
+    ScriptedStudent,
+    ScriptedTeacher,
+    scripted_environment,
+)
 
 __all__ = [
     "CHECKS",

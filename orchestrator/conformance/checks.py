@@ -1,19 +1,102 @@
-"""The checks: one for each rule that an agent can break.
+"""The checks, one for each rule that an agent can break, and the trials that test them.
 
-The rules are enforced by the links and the referee of real runs. A check only gives one a name, and
-says which trial must be over before it counts as kept.
+The connections and the referee of real runs enforce the rules. A check only gives a rule a name,
+and says which trial must be over before the rule counts as kept.
 """
 
+import itertools
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ...protocol import rules
-from ...protocol.errors import Fault
-from . import trials
-from .scripted import ScriptedEnvironment, scripted_environment
-from .trials import evaluation, greeting, lesson, parting, repetition, solitude
+from ...protocol.errors import Fault, broke
+from ...protocol.support.rng import derive_seed
+from .scripted import ScriptedEnvironment, ScriptedStudent, ScriptedTeacher, scripted_environment
+
+REPEATS = "the same seed must give the same answers"
+STANDS_ALONE = "a session's answers must not depend on the other lanes"
+FORGETS_EVALUATIONS = "an evaluation must change nothing that follows it"
+EXITS = "a program must exit with status 0 when told to stop"
+
+BUDGETS = {5: 10_000, 0: 4, 2: 0, 9: 10_000}  # by session: to spare, soon spent, and none
+
+Answers = dict[int, list[tuple[int, int, int]]]  # by session: episode, step and action
+
+
+def connects(environment: ScriptedEnvironment) -> None:
+    environment.remote  # noqa: B018
+
+
+def lesson(environment: ScriptedEnvironment) -> None:
+    _answers(environment, BUDGETS)
+
+
+def repetition(environment: ScriptedEnvironment) -> None:
+    _compare(environment, REPEATS, _answers(environment, BUDGETS), _answers(environment, BUDGETS))
+
+
+def lanes_independent(environment: ScriptedEnvironment) -> None:
+    alone = _answers(environment, BUDGETS, lanes=1)
+    _compare(environment, STANDS_ALONE, alone, _answers(environment, BUDGETS))
+
+
+def evaluation(environment: ScriptedEnvironment) -> None:
+    evaluated = _answers(environment, BUDGETS, evaluate_every=1)
+    _compare(environment, FORGETS_EVALUATIONS, _answers(environment, BUDGETS), evaluated)
+
+
+def exits(environment: ScriptedEnvironment) -> None:
+    status = environment.program.stop(environment.experiment.keys.deadline)
+    if status != 0:
+        raise broke(environment.role, EXITS, "it stayed" if status is None else f"status {status}")
+
+
+def _answers(
+    environment: ScriptedEnvironment,
+    budgets: dict[int, int],
+    lanes: int | None = None,
+    evaluate_every: int = 0,
+) -> Answers:
+    """A student's steps, or a teacher's advice."""
+    actions = environment.world.actions
+
+    def script(session: int, row: Any) -> int:
+        # Some sessions swing the car up and some dither, so that lanes end at different ticks.
+        draw = derive_seed(session, int(row.episode), int(row.step))
+        swing = actions - 1 if row.state[-1] >= 0 else 0
+        return swing if session % 5 == 0 and draw % 16 else draw // 16 % actions
+
+    def now_and_then(session: int, row: Any) -> int | None:
+        period = 2 if session % 5 else 16
+        return script(session, row) if (row.step + row.episode) % period else None
+
+    answers: Answers = {}
+    waiting = iter(budgets.items())
+    while part := dict(itertools.islice(waiting, lanes or environment.remote.max_lanes)):
+        if environment.role == "student":
+            teacher = ScriptedTeacher(now_and_then)
+            environment.lesson(teacher, part, evaluate_every)
+            answers |= teacher.steps
+        else:
+            ledger = environment.lesson(ScriptedStudent(script), part).ledger
+            for lane, session in enumerate(part):
+                own = ledger[ledger["lane"] == lane]
+                answers[session] = own[["episode", "step", "advised"]].tolist()
+    return answers
+
+
+def _compare(environment: ScriptedEnvironment, rule: str, first: Answers, second: Answers) -> None:
+    def told(answer: tuple[int, int, int] | None) -> str:
+        return "action {2} at episode {0}, step {1}".format(*answer) if answer else "nothing more"
+
+    for session in first:
+        for one, other in itertools.zip_longest(first[session], second[session]):
+            if one != other:
+                detail = f"session {session} gave {told(one)}, and then {told(other)}"
+                raise broke(environment.role, rule, detail)
+
 
 Trial = Callable[[ScriptedEnvironment], None]
 
@@ -24,22 +107,19 @@ class Check(NamedTuple):
     rule: str
     expected: str
     only: str | None = None  # the one role that it is for
-    sign: str | None = None  # the words in a fault that mean this check, if not the rule itself
 
 
 # fmt: off
 CHECKS = [
-    Check("connects", greeting, "a program must connect to TUTELAGE_ENDPOINT",
-          "a connection from a DEALER socket", sign="never connected"),
-    Check("version", greeting, rules.SAME_VERSION, "hello with version 1"),
-    Check("role", greeting, rules.OWN_ROLE, "hello with the role under test"),
+    Check("connects", connects, rules.CONNECTS, "a connection from a DEALER socket"),
+    Check("version", connects, rules.SAME_VERSION, "hello with version 1"),
+    Check("role", connects, rules.OWN_ROLE, "hello with the role under test"),
     Check("join-lists", lesson, rules.ONE_FLAG_EACH, "one boolean, or one for each lane"),
     Check("well-formed", lesson, rules.WELL_FORMED, "a msgpack map with the listed fields only"),
     Check("size", lesson, rules.SMALL_ENOUGH, "a reply of at most 1 MiB"),
     Check("in-turn", lesson, rules.IN_TURN, "one reply to each request, with its seq"),
     Check("row-count", lesson, rules.ONE_ROW_EACH, "as many rows as were sent"),
-    Check("deadline", lesson, "a reply must come within the deadline",
-          "a reply, or busy, in time", sign="missed its deadline"),
+    Check("deadline", lesson, rules.IN_TIME, "a reply, or busy, in time"),
     Check("action-range", lesson, rules.KNOWN_ACTION,
           "a whole number from 0 to world.actions - 1"),
     Check("budget", lesson, rules.WITHIN_BUDGET,
@@ -54,13 +134,12 @@ CHECKS = [
           "asks = 0, unless the lane has may_ask", "student"),
     Check("follows-advice", lesson, rules.FOLLOWS_ADVICE,
           "the step that advice binds it to", "student"),
-    Check("stays", lesson, "a program must keep running until it is told to stop",
-          "no exit, no error message and no closed socket", sign=""),
-    Check("repeats", repetition, trials.REPEATS, "chance drawn from the lane's seed alone"),
-    Check("lanes-apart", solitude, trials.STANDS_ALONE, "the same answers alone as in a batch"),
-    Check("evaluation", evaluation, trials.FORGETS_EVALUATIONS,
+    Check("stays", lesson, rules.STAYS, "no exit, no error message and no closed socket"),
+    Check("repeats", repetition, REPEATS, "chance drawn from the lane's seed alone"),
+    Check("lanes-apart", lanes_independent, STANDS_ALONE, "the same answers alone as in a batch"),
+    Check("evaluation", evaluation, FORGETS_EVALUATIONS,
           "no learning, and no draw from the session's stream, where evaluating is 1", "student"),
-    Check("exits", parting, trials.EXITS, "an exit within the deadline"),
+    Check("exits", exits, EXITS, "an exit within the deadline"),
 ]
 # fmt: on
 
@@ -91,8 +170,8 @@ def examine(
                 trial(environment)
                 over.append(trial)
     except Fault as fault:
-        failed = _blamed(checks, str(fault).partition("\n")[0])
-        arrived = str(fault).replace(f"broke a rule: {failed.rule}", "did otherwise", 1)
+        by_rule = {check.rule: check for check in checks}
+        failed, arrived = by_rule.get(fault.rule or "", by_rule[rules.STAYS]), str(fault)
     return [
         Verdict(check, "FAILED", arrived)
         if check is failed
@@ -109,9 +188,3 @@ def assert_conforms(
     for verdict in examine(role, command, settings, cwd):
         if verdict.outcome == "FAILED":
             raise AssertionError(str(verdict))
-
-
-def _blamed(checks: list[Check], fault: str) -> Check:
-    """The first check whose sign is in the fault. The empty sign is the last resort."""
-    signs = [(check.rule if check.sign is None else check.sign, check) for check in checks]
-    return next(check for sign, check in sorted(signs, key=lambda s: not s[0]) if sign in fault)

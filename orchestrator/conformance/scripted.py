@@ -1,7 +1,8 @@
-"""An environment under a test's control, with one real program attached to it."""
+"""Roles under a test's control: an environment with one real program attached, and its opposite."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -13,20 +14,64 @@ from ...agents.experts.tiled import from_table
 from ...agents.teachers.base import Learner
 from ...agents.teachers.early import Early
 from ...agents.teachers.vote import Vote
-from ...environment.lesson import play
+from ...environment.rollout import play
 from ...protocol import rows
-from ...protocol.batch import Batch
-from ...protocol.compiled import Array
 from ...protocol.errors import BadInput
-from ...protocol.messages import VERSION, Begin, Progress
-from ...protocol.remote import RemoteStudent, RemoteTeacher
-from ...protocol.roles import SeatedStudent, SeatedTeacher
+from ...protocol.messages import VERSION, Begin, Join, Progress
+from ...protocol.referee import bound_action
+from ...protocol.roles import BuiltStudent, BuiltTeacher
+from ...protocol.rows import NO_ACTION
+from ...protocol.specs import Batch
+from ...protocol.support.arrays import Array
 from ...protocol.tick import blank_replies
-from ..course import Course, File, Pairing, Slot, Tutor
-from ..engines.program import Program, run_program
-from ..experiment import Experiment
-from ..experiment_file import assign
-from .peers import ScriptedStudent, ScriptedTeacher
+from ...protocol.transport.proxies import RemoteStudent, RemoteTeacher
+from ..execution.sessions import File, Pairing, PreparedTeacher, SessionConfig, SessionRef
+from ..experiment.experiment import Experiment
+from ..experiment.parsing import assign
+from ..processes.group import Program, run_program
+
+
+class ScriptedStudent:
+    """Intends `script(session, observation)`, and follows advice."""
+
+    def __init__(self, script: Callable[[int, Any], int]) -> None:
+        self.script = script
+
+    def build(self, begin: Begin) -> BuiltStudent:
+        self.sessions = [lane.session for lane in begin.brief.lanes]
+        return BuiltStudent(self)
+
+    def announce(self, observations: Array, announcements: Array) -> None:
+        self.act(observations, announcements)
+        self.intended = announcements["action"].tolist()
+
+    def follow(self, observations: Array, advice: Array, steps: Array) -> None:
+        steps["action"] = [*map(bound_action, self.intended, advice)]
+
+    def act(self, observations: Array, steps: Array) -> None:
+        steps["action"] = [self.script(self.sessions[seen.lane], seen) for seen in observations]
+
+
+class ScriptedTeacher:
+    """Advises `script(session, question)`, which may be None. It notes every step that it sees."""
+
+    def __init__(self, script: Callable[[int, Any], int | None]) -> None:
+        self.script = script
+        self.steps: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
+
+    def build(self, begin: Begin) -> BuiltTeacher:
+        self.sessions = [lane.session for lane in begin.brief.lanes]
+        return BuiltTeacher(self, Join(0, announcements=True, watches=True))
+
+    def advise(self, questions: Array, advice: Array) -> None:
+        for i, asked in enumerate(questions):
+            session = self.sessions[asked.lane]
+            if asked.step:
+                step = int(asked.episode), int(asked.step) - 1, int(asked.previous)
+                self.steps[session].append(step)
+            action = self.script(session, asked) if asked.open else None
+            advice[i] = NO_ACTION if action is None else action, NO_ACTION
+
 
 _BUILT_IN: dict[str, dict[str, Any]] = {
     "student": {"kind": "sarsa"},
@@ -49,16 +94,15 @@ class ScriptedEnvironment:
         self.role, self.program, self.experiment = role, program, experiment
         self.world = world = experiment.world
         # Arbitrary values, so that no expert has to be planned. A test may put its own here.
-        values = np.random.default_rng(0).normal(
-            size=(min(9**world.dimensions, 4096), world.actions)
-        )
+        shape = min(9**world.dimensions, 4096), world.actions
+        values = np.random.default_rng(0).normal(size=shape)
         self.expert = from_table(values, world.dimensions, 8)
-        self._seated: Any = None
+        self._built: Any = None
 
     @cached_property
     def remote(self) -> Any:
         """The program, once it has said hello."""
-        return (RemoteStudent if self.role == "student" else RemoteTeacher)(self.program.link)
+        return (RemoteStudent if self.role == "student" else RemoteTeacher)(self.program.connection)
 
     def lesson(
         self,
@@ -69,8 +113,8 @@ class ScriptedEnvironment:
         """Play the sessions numbered as the keys of `budgets`. A broken rule raises Fault."""
         self.end()
         batch = self._batch(budgets, evaluate_every)
-        seats: list[Any] = [self.remote.seat, opposite.seat]
-        student, teacher = seats if self.role == "student" else seats[::-1]
+        factories: list[Any] = [self.remote.build, opposite.build]
+        student, teacher = factories if self.role == "student" else factories[::-1]
         reports = play(batch, student, [teacher], fused=False)
         parts = [report.finished for report in reports if isinstance(report, Progress)]
         entry = rows.ledger_entry(self.world.dimensions)
@@ -79,28 +123,25 @@ class ScriptedEnvironment:
             np.frombuffer(b"".join(part.ledger for part in parts), entry),
         )
 
-    def begin(self, budget: int = 100) -> SeatedStudent | SeatedTeacher:
+    def begin(self, budget: int = 100) -> BuiltStudent | BuiltTeacher:
         """Start a batch of one session, for `consult`, `observe` and `advise`."""
         self.end()
         batch = self._batch({0: budget})
         brief = batch.student if self.role == "student" else batch.teachers[0]
         begin = Begin(0, VERSION, self.world, batch.episodes, batch.look_ahead, brief)
-        self._seated, self._budget, self._look_ahead = (
-            self.remote.seat(begin),
-            budget,
-            batch.look_ahead,
-        )
-        seated: SeatedStudent | SeatedTeacher = self._seated
-        return seated
+        self._built = self.remote.build(begin)
+        self._budget, self._look_ahead = budget, batch.look_ahead
+        built: BuiltStudent | BuiltTeacher = self._built
+        return built
 
     def end(self) -> None:
-        seated, self._seated = self._seated, None
-        if seated:
-            seated.keep()
+        built, self._built = self._built, None
+        if built:
+            built.keep()
 
     def consult(self, **fields: Any) -> int | None:
         """Ask a teacher one open question with these fields. Returns its advice."""
-        self._seated or self.begin()
+        self._built or self.begin()
         usual = {"open": 1, "remaining": self._budget, "previous": -1, "announced": -1}
         advice = blank_replies(1).advice
         self.remote.advise(_row(rows.question(self.world.dimensions), usual | fields), advice)
@@ -108,7 +149,7 @@ class ScriptedEnvironment:
 
     def observe(self, **fields: Any) -> int:
         """Show a student one observation. Returns what it announces; `advise` must follow."""
-        self._seated or self.begin()
+        self._built or self.begin()
         row = rows.observation(self.world.dimensions, self.world.actions * self._look_ahead)
         announcements = blank_replies(1).announcements
         self.remote.announce(_row(row, fields), announcements)
@@ -125,12 +166,15 @@ class ScriptedEnvironment:
         keys, condition = self.experiment.keys, self.experiment.conditions[0]
         teacher = condition.teacher if self.role == "teacher" else Early()
         files = {"expert": File("expert", self.expert)}
-        slots = [
-            Slot(Pairing(condition.student, (Tutor(teacher, budget, files),)), session)
+        refs = [
+            SessionRef(
+                Pairing(condition.student, (PreparedTeacher(teacher, budget, files),)), session
+            )
             for session, budget in budgets.items()
         ]
-        course = Course(self.experiment.task, keys.episodes, keys.seed, "check", evaluate_every)
-        return course.batch(slots)
+        task = self.experiment.task
+        config = SessionConfig(task, keys.episodes, keys.seed, "check", evaluate_every)
+        return config.batch(refs)
 
 
 @contextmanager

@@ -5,13 +5,14 @@ interval. Where a teacher was trained, the interval is over its trainings.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 
-from ..results.loading import Results
+from ..results.finished_run import FinishedRun
 from ..results.statistics import shared_unit
 from ..results.summary import differences
+from ..storage.manifest import ConditionRecord
 
 NEGLIGIBLE = 10.0  # steps per episode: about 3% of what a student takes with no advice
 
@@ -88,25 +89,24 @@ def claims() -> Iterator[Claim]:
         yield Claim("§1", text, pair[0], "better", pair[1])
 
 
-def judge(runs: Sequence[Results]) -> pl.DataFrame:
+def judge(runs: Sequence[FinishedRun]) -> pl.DataFrame:
     """One row for each claim: the difference, its interval and the verdict."""
     rows = []
     for claim in claims():
         (one, first), (other, second) = find(runs, claim.first), find(runs, claim.second)
         pair = one.sessions_in(first), other.sessions_in(second)
         difference, low, high = differences(*pair, shared_unit(first, second), ["steps"]).row(0)
-        rows.append(
-            (claim.source, claim.text, difference, low, high, verdict(claim.says, low, high))
-        )
+        said = verdict(claim.says, low, high)
+        rows.append((claim.source, claim.text, difference, low, high, said))
     columns = ["source", "claim", "difference", "low", "high", "verdict"]
     return pl.DataFrame(rows, columns, orient="row")
 
 
-def find(runs: Sequence[Results], which: Which) -> tuple[Results, dict[str, Any]]:
+def find(runs: Sequence[FinishedRun], which: Which) -> tuple[FinishedRun, ConditionRecord]:
     """The first run that has this condition, and its record of it."""
     return next(
         (run, condition)
         for run in runs
-        for condition in run.record["conditions"]
-        if (condition["student"], condition["teacher"], condition["budget"]) == which
+        for condition in run.manifest.conditions
+        if (condition.student, condition.teacher, condition.budget) == which
     )

@@ -7,16 +7,15 @@ on a few other students, and the best of them are compared on many.
 from dataclasses import replace
 
 import numpy as np
-from msgspec import structs
 
-from ...agents.students import tiled
 from ...agents.teachers.sarsa import Sarsa
-from ...protocol.batch import Arrays
-from ...protocol.chance import derive_seed
-from ..course import File, Pairing, Slot, Transport
-from ..engines.classroom import Classroom
-from .method import Method, Training
-from .workshop import Workshop
+from ...protocol.support.arrays import Arrays
+from ...protocol.support.rng import derive_seed
+from ..execution.batching import Packing, Transport, pack
+from ..execution.sessions import File, Pairing, SessionRef
+from ..execution.worker import Worker
+from .context import RunContext
+from .trainer import Trainer, Training
 
 STAGE = 200  # sessions between checkpoints
 SNAPSHOT_EVERY = 5
@@ -25,16 +24,17 @@ FINALISTS, FINAL_SESSIONS = 15, 20
 
 
 def teach_in_turn(
-    room: Classroom, training: Training, policy: Arrays, sessions: range, transport: Transport
+    worker: Worker, training: Training[Sarsa], policy: Arrays, sessions: range, transport: Transport
 ) -> Arrays:
     """The policy after learning from each of these students."""
-    course, pairing = replace(training.course, keep_teacher=True), training.pairing
-    if _teacher(training).one_tiling and isinstance(pairing.student, tiled.Sarsa):
-        seed = derive_seed(course.seed, course.purpose, "tiling")
-        pairing = Pairing(structs.replace(pairing.student, tiling_seed=seed), pairing.tutors)
+    config, pairing = replace(training.config, keep_teacher=True), training.pairing
+    if training.teacher.one_tiling:
+        seed = derive_seed(config.seed, config.purpose, "tiling")
+        pairing = Pairing(pairing.student.with_features_from(seed), pairing.teachers)
     for session in sessions:
-        slot = Slot(pairing.given(policy=File("policy", policy)), session)
-        done = room.play(course, [slot], transport).whole().done
+        ref = SessionRef(pairing.given(policy=File("policy", policy)), session)
+        (batch,) = pack(config, [ref], Packing(transport), 1, worker.max_lanes)
+        done = worker.play(config, *batch).whole().done
         assert done is not None
         policy = policy | done.teachers[0]
     return policy
@@ -49,15 +49,15 @@ def _stages(teacher: Sarsa) -> list[int]:
     return [*counts, choosing * final]
 
 
-def _start(shop: Workshop, training: Training) -> Arrays:
-    course, budget = training.course, training.pairing.budget
-    seed = derive_seed(course.seed, course.purpose, "tiles")
-    policy = _teacher(training).untrained(course.world, budget, course.episodes, seed)
+def _start(context: RunContext, training: Training[Sarsa]) -> Arrays:
+    config, budget = training.config, training.pairing.budget
+    seed = derive_seed(config.seed, config.purpose, "tiles")
+    policy = training.teacher.untrained(config.world, budget, config.episodes, seed)
     return policy | {"finalists": np.zeros((0, *policy["weights"].shape)), "scores": np.zeros(0)}
 
 
-def _advance(room: Classroom, training: Training) -> Arrays:
-    teacher, policy = _teacher(training), dict(training.state)
+def _advance(worker: Worker, training: Training[Sarsa]) -> Arrays:
+    teacher, policy = training.teacher, dict(training.state)
     finalists, scores = policy.pop("finalists"), policy.pop("scores")
     first = training.stage * STAGE
     sessions = range(first, min(first + STAGE, teacher.training_sessions))
@@ -65,24 +65,19 @@ def _advance(room: Classroom, training: Training) -> Arrays:
         contenders = [policy | {"weights": weights} for weights in finalists]
         if not contenders:
             return policy
-        return contenders[training.score(room, contenders, range(FINAL_SESSIONS), "final").argmax()]
+        scores = training.score(worker, contenders, range(FINAL_SESSIONS), "final")
+        return contenders[scores.argmax()]
 
     snapshots = []
     for start in range(0, len(sessions), SNAPSHOT_EVERY):
         students = sessions[start : start + SNAPSHOT_EVERY]
-        snapshots.append(policy := teach_in_turn(room, training, policy, students, "fused"))
+        snapshots.append(policy := teach_in_turn(worker, training, policy, students, "fused"))
     if teacher.snapshot == "best":
-        fresh = training.score(room, snapshots, range(SCREENING_SESSIONS), "screening")
+        fresh = training.score(worker, snapshots, range(SCREENING_SESSIONS), "screening")
         finalists = np.concatenate([finalists, [snapshot["weights"] for snapshot in snapshots]])
         scores = np.concatenate([scores, fresh])
     best = np.argsort(-scores, kind="stable")[:FINALISTS]
     return policy | {"finalists": finalists[best], "scores": scores[best]}
 
 
-def _teacher(training: Training) -> Sarsa:
-    teacher = training.pairing.tutor.settings
-    assert isinstance(teacher, Sarsa)
-    return teacher
-
-
-SARSA_TRAINING = Method(_stages, _start, _advance)
+SARSA_TRAINING = Trainer(_stages, _start, _advance)

@@ -10,122 +10,120 @@ from ...agents.teachers import TEACHERS
 from ...agents.teachers.base import Learner, TeacherSettings
 from ...agents.teachers.sarsa import Sarsa
 from ...agents.teachers.search import Search
-from ...protocol.batch import Arrays
 from ...protocol.errors import BadInput
-from ..course import Pairing
-from ..engines.classroom import Classroom
-from ..fingerprint import fingerprint
-from . import files
-from .method import Method, Training
+from ...protocol.support.arrays import Arrays
+from ..execution.sessions import Pairing
+from ..execution.worker import Worker
+from ..experiment.fingerprints import fingerprint
+from ..storage.artifacts import Stored
+from .context import RunContext
 from .policy_search import POLICY_SEARCH
 from .sarsa_training import SARSA_TRAINING
-from .workshop import Workshop
+from .trainer import Trainer, Training
 
-METHODS: dict[type, Method] = {Sarsa: SARSA_TRAINING, Search: POLICY_SEARCH}
+TRAINERS: dict[type, Trainer] = {Sarsa: SARSA_TRAINING, Search: POLICY_SEARCH}
 
 
-def method_for(teacher: TeacherSettings) -> Method:
+def trainer_for(teacher: TeacherSettings) -> Trainer:
     for kind in type(teacher).__mro__:
-        if kind in METHODS:
-            return METHODS[kind]
-    raise BadInput(f"nothing trains the teacher {teacher.name!r}: name a method in {__name__}")
+        if kind in TRAINERS:
+            return TRAINERS[kind]
+    raise BadInput(f"nothing trains the teacher {teacher.name!r}: name a trainer in {__name__}")
 
 
-def train(shop: Workshop, pairings: list[Pairing]) -> list[list[Pairing]]:
+def stages_of(teacher: Learner) -> list[int]:
+    """The sessions that each stage of one training plays."""
+    return trainer_for(teacher).stages(teacher)
+
+
+def train(context: RunContext, pairings: list[Pairing]) -> list[list[Pairing]]:
     """For each pairing, a copy for each training of its teacher; itself if that does not learn."""
-    paths = [_paths(shop, pairing) for pairing in pairings]
+    paths = [_paths(context, pairing) for pairing in pairings]
     trainings = {
-        path: _resume(shop, pairing, number, path)
+        path: _resume(context, pairing, number, path)
         for pairing, own in zip(pairings, paths, strict=True)
         for number, path in enumerate(own)
         if not path.exists()
     }
     if trainings:
-        _complete(shop, trainings)
+        _complete(context, trainings)
     return [
-        [pairing.given(policy=_open(shop, pairing, path).file) for path in own] or [pairing]
+        [pairing.given(policy=_open(context, pairing, path).file) for path in own] or [pairing]
         for pairing, own in zip(pairings, paths, strict=True)
     ]
 
 
-def _paths(shop: Workshop, pairing: Pairing) -> list[Path]:
+def _paths(context: RunContext, pairing: Pairing) -> list[Path]:
     """Where each training's teacher is kept. Conditions that would train alike share them."""
-    tutor = pairing.tutor
-    teacher = tutor.settings
+    prepared = pairing.teacher
+    teacher = prepared.settings
     if not isinstance(teacher, Learner):
         return []
-    kind, folder = TEACHERS.spec(teacher).kind, shop.folder / "teachers"
+    kind, folder = TEACHERS.spec(teacher).kind, context.folder.path / "teachers"
     if teacher.load:
         path = folder / f"{kind}-loaded-{fingerprint(teacher.load)}.npz"
         if not path.exists():
-            files.save(
-                path, "teacher", shop.experiment.task, _open(shop, pairing, Path(teacher.load))
-            )
+            context.save(path, "teacher", _open(context, pairing, Path(teacher.load)))
         return [path]
-    student = structs.replace(_pupil(shop, pairing).student, name="")
+    student = structs.replace(_training_pairing(context, pairing).student, name="")
     alike = TEACHERS.spec(structs.replace(teacher, name="", trainings=1, trained_with=None))
     key = fingerprint(
-        STUDENTS.spec(student), alike, tutor.files["expert"].key, *shop.code_of(student)
+        STUDENTS.spec(student), alike, prepared.files["expert"].key, *context.code_of(student)
     )
-    count = min(teacher.trainings, shop.experiment.keys.sessions // pairing.class_size)
-    return [folder / f"{kind}-budget{tutor.budget}-{key}-{number}.npz" for number in range(count)]
+    count = min(teacher.trainings, context.experiment.keys.sessions // pairing.class_size)
+    return [folder / f"{kind}-budget{prepared.budget}-{key}-{n}.npz" for n in range(count)]
 
 
-def _pupil(shop: Workshop, pairing: Pairing) -> Pairing:
+def _training_pairing(context: RunContext, pairing: Pairing) -> Pairing:
     """The pairing to train on: one student at a time, of the kind that the teacher names."""
-    teacher = pairing.tutor.settings
+    teacher = pairing.teacher.settings
     assert isinstance(teacher, Learner)
-    named = teacher.trained_with and shop.experiment.student_named(teacher.trained_with)
-    return Pairing(named or pairing.student, pairing.tutors)
+    named = teacher.trained_with and context.experiment.student_named(teacher.trained_with)
+    return Pairing(named or pairing.student, pairing.teachers)
 
 
-def _resume(shop: Workshop, pairing: Pairing, number: int, path: Path) -> Training:
-    training = Training(shop.course(f"training {number}"), _pupil(shop, pairing), path.name)
+def _resume(context: RunContext, pairing: Pairing, number: int, path: Path) -> Training[Learner]:
+    config = context.config(f"training {number}")
+    training = Training[Learner](config, _training_pairing(context, pairing), path.name)
     if _checkpoint(path).exists():
-        stored = files.load(_checkpoint(path), "checkpoint", shop.experiment.task)
+        stored = context.load(_checkpoint(path), "checkpoint")
         return replace(training, stage=stored.about["stage"], state=stored.arrays)
-    return replace(training, state=_method(training).start(shop, training))
+    return replace(training, state=trainer_for(training.teacher).start(context, training))
 
 
-def _complete(shop: Workshop, trainings: dict[Path, Training]) -> None:
-    task, episodes = shop.experiment.task, shop.experiment.keys.episodes
-
-    def take(before: Training, state: Arrays) -> Training | None:
-        path, stage = shop.folder / "teachers" / before.name, before.stage + 1
-        tutor = before.pairing.tutor
-        if stage < len(_method(before).stages(tutor.settings)):
-            files.save(_checkpoint(path), "checkpoint", task, files.Stored(state, {"stage": stage}))
+def _complete(context: RunContext, trainings: dict[Path, Training[Learner]]) -> None:
+    def take(before: Training[Learner], state: Arrays) -> Training[Learner] | None:
+        path, stage = context.folder.path / "teachers" / before.name, before.stage + 1
+        if stage < len(stages_of(before.teacher)):
+            context.save(_checkpoint(path), "checkpoint", Stored(state, {"stage": stage}))
             return replace(before, stage=stage, state=state)
-        spec = TEACHERS.spec(tutor.settings)
-        about = {"kind": spec.kind, "settings": spec.settings, "budget": tutor.budget}
-        files.save(path, "teacher", task, files.Stored(state, about))
+        spec = TEACHERS.spec(before.teacher)
+        about = {"kind": spec.kind, "settings": spec.settings, "budget": before.pairing.budget}
+        context.save(path, "teacher", Stored(state, about))
         _checkpoint(path).unlink(missing_ok=True)
         return None
 
     total = done = 0
     for training in trainings.values():
-        stages = _method(training).stages(training.pairing.tutor.settings)
+        stages = stages_of(training.teacher)
         total, done = total + sum(stages), done + sum(stages[: training.stage])
-    shop.progress.begin("Training teachers", total * episodes, done * episodes)
-    shop.engine.each(_play_stage, trainings.values(), take)
+    episodes = context.experiment.keys.episodes
+    context.progress.begin("Training teachers", total * episodes, done * episodes)
+    context.engine.each(_play_stage, trainings.values(), take)
 
 
-def _play_stage(room: Classroom, training: Training) -> Arrays:
-    return _method(training).advance(room, training)
+def _play_stage(worker: Worker, training: Training[Learner]) -> Arrays:
+    return trainer_for(training.teacher).advance(worker, training)
 
 
-def _open(shop: Workshop, pairing: Pairing, path: Path) -> files.Stored:
-    teacher = pairing.tutor.settings
+def _open(context: RunContext, pairing: Pairing, path: Path) -> Stored:
+    teacher = pairing.teacher.settings
     assert isinstance(teacher, Learner)
-    stored, kind = files.load(path, "teacher", shop.experiment.task), TEACHERS.spec(teacher).kind
-    world = shop.experiment.world
+    stored, kind = context.load(path, "teacher"), TEACHERS.spec(teacher).kind
+    world = context.experiment.world
     if stored.about.get("kind") != kind or not teacher.accepts(stored.arrays, world):
         raise BadInput(f"{path} does not hold a {kind!r} teacher")
     return stored
-
-
-def _method(training: Training) -> Method:
-    return method_for(training.pairing.tutor.settings)
 
 
 def _checkpoint(path: Path) -> Path:

@@ -8,17 +8,16 @@ from typing import Any
 
 import jinja2
 
-from ..results.loading import Results
-from ..results.writing import replacing
-from .arranging import run_name
-from .drawing import SCREEN, render
-from .pictures import Picture, pictures_of
-from .table import Table, summary_table
+from ..results.finished_run import FinishedRun
+from ..storage.atomic import replacing
+from .figures import Picture, pictures_of, run_name
+from .plotting import SCREEN, render
+from .tables import TextTable, summary_table
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
 
 
-def write_report(runs: Sequence[Results], path: Path) -> None:
+def write_report(runs: Sequence[FinishedRun], path: Path) -> None:
     """One run's report, or a comparison of several."""
     tables = [table_of(run, run_name(run, runs)) for run in runs]
     pictures = list(pictures_of(runs, SCREEN, None, {}))
@@ -29,7 +28,7 @@ def write_report(runs: Sequence[Results], path: Path) -> None:
 def write_page(
     path: Path,
     title: str,
-    tables: Sequence[Table],
+    tables: Sequence[TextTable],
     pictures: Sequence[Picture],
     records: dict[str, dict[str, Any]],
 ) -> None:
@@ -46,21 +45,21 @@ def write_page(
         draft.write_text(page, "utf-8")
 
 
-def as_html(table: Table) -> str:
+def as_html(table: TextTable) -> str:
     return _TEMPLATES.get_template("table.html").render(table=table)
 
 
-def table_of(run: Results, title: str) -> Table:
-    keys = run.record["experiment"]
+def table_of(run: FinishedRun, title: str) -> TextTable:
+    keys = run.manifest.experiment
     experts = "".join(
         f" The {expert['kind']} expert takes {expert['steps']:.1f} steps an episode, for a reward"
         f" of {expert['reward']:.1f}{', which is poor' * expert['poor']}."
-        for expert in run.record["experts"]
+        for expert in run.manifest.experts
     )
     caption = (
-        f"{run.record['conditions'][0]['task']}: {keys['sessions']:,} sessions of "
+        f"{run.manifest.conditions[0].task}: {keys['sessions']:,} sessions of "
         f"{keys['episodes']:,} episodes for each row. Means with 95% intervals; differences are "
         f"between sessions on the same seeds.{experts}"
     )
-    tuned = dict.fromkeys(name for c in run.record["conditions"] for name in c["tuned"])
-    return Table(title, caption, *summary_table(run.summary, list(tuned)), labels=2)
+    tuned = dict.fromkeys(name for c in run.manifest.conditions for name in c.tuned)
+    return TextTable(title, caption, *summary_table(run.summary, list(tuned)), labels=2)

@@ -1,1 +1,1 @@
-"""A run's folder: how it is written, read and summarised."""
+"""What is read from a finished run: its tables, summary and curves."""

@@ -3,24 +3,24 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+from ..storage.manifest import ConditionRecord, Manifest
+from ..storage.tables import ROWS_AT_ONCE
 from .statistics import POSSIBLE, estimate, with_units
-from .tables import KEY, ROWS_AT_ONCE
 
-MOST_POINTS = 100  # longer sessions are averaged in blocks of episodes
+MAX_POINTS = 100  # longer sessions are averaged in blocks of episodes
 SPENDING_POINTS, SPENDING_SESSIONS = 40, 200
 
 
 def learning_curves(
-    parts: Iterable[pl.DataFrame], measure: str, record: dict[str, Any]
+    parts: Iterable[pl.DataFrame], measure: str, manifest: Manifest
 ) -> pl.DataFrame:
     """After each number of `episodes`: the measure, `_low` and `_high`."""
-    keys, conditions = record["experiment"], record["conditions"]
-    block = math.ceil(keys["episodes"] / MOST_POINTS)
+    keys, conditions = manifest.experiment, manifest.conditions
+    block = math.ceil(keys["episodes"] / MAX_POINTS)
     played = (pl.col("episode") + 1).max().over(pl.col("episode") // block)
 
     # Part by part, and then a few points at a time, so that a large run is never held whole.
@@ -40,10 +40,10 @@ def learning_curves(
 
 
 def spending_curves(
-    episodes: pl.LazyFrame, ledger: pl.LazyFrame, record: dict[str, Any]
+    episodes: pl.LazyFrame, ledger: pl.LazyFrame, manifest: Manifest
 ) -> pl.DataFrame:
     """After each number of `steps` of the first sessions: the `advice` given, `_low`, `_high`."""
-    conditions = record["conditions"]
+    conditions = manifest.conditions
 
     def sample(table: pl.LazyFrame) -> pl.LazyFrame:
         return with_units(table.filter(pl.col("session") < SPENDING_SESSIONS), conditions)
@@ -73,7 +73,7 @@ def spending_curves(
     return _labelled(estimate(so_far, ["condition", "steps"], ["advice"]), conditions)
 
 
-def _labelled(curves: pl.DataFrame, conditions: list[dict[str, Any]]) -> pl.DataFrame:
+def _labelled(curves: pl.DataFrame, conditions: list[ConditionRecord]) -> pl.DataFrame:
     curves = curves.sort(curves.columns[:2])
-    labels = pl.DataFrame([{key: condition[key] for key in KEY} for condition in conditions])
+    labels = pl.DataFrame([condition.key for condition in conditions])
     return labels[curves["condition"]].hstack(curves.drop("condition"))

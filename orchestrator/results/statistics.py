@@ -6,33 +6,32 @@ share a budget; or one training of a teacher, where there are several.
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from .tables import KEY, TRAINING
+from ..storage.manifest import KEY, ConditionRecord
+from ..storage.tables import TRAINING
 
 POSSIBLE = pl.col("^success_(low|high)$").clip(0, 1)
 """The interval of a share, where it can be."""
 
 
-def with_units(frame: pl.LazyFrame, conditions: list[dict[str, Any]]) -> pl.LazyFrame:
+def with_units(frame: pl.LazyFrame, conditions: list[ConditionRecord]) -> pl.LazyFrame:
     """Add `condition`, its number, and `unit`, which numbers its independent units."""
-    design = pl.LazyFrame(
-        [{k: c[k] for k in (*KEY, "class_size", "trainings")} for c in conditions]
-    )
+    rows = [c.key | {"class_size": c.class_size, "trainings": c.trainings} for c in conditions]
+    design = pl.LazyFrame(rows)
     unit = TRAINING.fill_null(pl.col("session") // pl.col("class_size"))
     joined = frame.join(design.with_row_index("condition"), on=KEY, maintain_order="left")
     return joined.with_columns(unit=unit).drop("class_size", "trainings")
 
 
-def shared_unit(first: dict[str, Any], second: dict[str, Any]) -> pl.Expr:
+def shared_unit(first: ConditionRecord, second: ConditionRecord) -> pl.Expr:
     """The units that are independent in both of two conditions, for differences between them."""
-    size = math.lcm(first["class_size"], second["class_size"])
-    trained = [c for c in (first, second) if c["trainings"] > 1]
-    groups = math.gcd(*(c["trainings"] if c["class_size"] == size else 1 for c in trained))
+    size = math.lcm(first.class_size, second.class_size)
+    trained = [c for c in (first, second) if c.trainings > 1]
+    groups = math.gcd(*(c.trainings if c.class_size == size else 1 for c in trained))
     return pl.col("session") // size % groups if trained else pl.col("session") // size
 
 
@@ -63,7 +62,3 @@ def estimate(frame: pl.LazyFrame, by: Sequence[str], measures: Sequence[str]) ->
             )
         ),
     )
-
-
-def session_means(episodes: pl.LazyFrame, *measures: pl.Expr) -> pl.LazyFrame:
-    return episodes.group_by(*KEY, "session", maintain_order=True).agg(*measures)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from .statistics import POSSIBLE, estimate, session_means, with_units
-from .tables import KEY
-from .writing import replacing
+from ..storage.atomic import replacing
+from ..storage.manifest import KEY, ConditionRecord, Manifest
+from .statistics import POSSIBLE, estimate, with_units
 
 MEASURES = ("steps", "reward", "success", "late_steps", "late_reward")
 LATE_SHARE = 0.2  # of a session's episodes, for `late_steps` and `late_reward`
@@ -16,8 +15,8 @@ LATE_SHARE = 0.2  # of a session's episodes, for `late_steps` and `late_reward`
 Parts = Iterable[pl.DataFrame]  # a table, cut between sessions
 
 
-def sessions_of(episodes: Parts, record: dict[str, Any]) -> pl.LazyFrame:
-    late = pl.col("episode") >= int(record["experiment"]["episodes"] * (1 - LATE_SHARE))
+def sessions_of(episodes: Parts, manifest: Manifest) -> pl.LazyFrame:
+    late = pl.col("episode") >= int(manifest.experiment["episodes"] * (1 - LATE_SHARE))
     return _by_session(
         episodes,
         pl.col("steps", "reward", "success").mean(),
@@ -27,9 +26,9 @@ def sessions_of(episodes: Parts, record: dict[str, Any]) -> pl.LazyFrame:
 
 
 def summarise(
-    sessions: pl.LazyFrame, evaluations: Parts | None, record: dict[str, Any]
+    sessions: pl.LazyFrame, evaluations: Parts | None, manifest: Manifest
 ) -> pl.DataFrame:
-    conditions = record["conditions"]
+    conditions = manifest.conditions
     sessions = with_units(sessions, conditions)
 
     counts = sessions.group_by(KEY, maintain_order=True).agg(
@@ -46,7 +45,7 @@ def summarise(
         parts.append(
             estimate(with_units(alone, conditions), KEY, ["unaided_steps", "unaided_reward"])
         )
-    settings = [{k: c[k] for k in KEY} | c["swept"] | c["tuned"] for c in conditions]
+    settings = [c.key | c.swept | c.tuned for c in conditions]
     parts.append(pl.DataFrame(settings, infer_schema_length=None))
 
     summary = counts.collect(engine="in-memory")
@@ -63,7 +62,8 @@ def write_summary(path: Path, summary: pl.DataFrame) -> None:
 
 
 def _by_session(parts: Parts, *measures: pl.Expr) -> pl.LazyFrame:
-    means = [session_means(part.lazy(), *measures).collect(engine="in-memory") for part in parts]
+    groups = (part.lazy().group_by(*KEY, "session", maintain_order=True) for part in parts)
+    means = [group.agg(*measures).collect(engine="in-memory") for group in groups]
     return pl.concat(means, rechunk=True).lazy()
 
 
@@ -76,12 +76,12 @@ def differences(
     return estimate(paired.select(*gaps, unit=unit, all=0), ["all"], measures).drop("all")
 
 
-def _against_no_advice(sessions: pl.LazyFrame, conditions: list[dict[str, Any]]) -> pl.LazyFrame:
+def _against_no_advice(sessions: pl.LazyFrame, conditions: list[ConditionRecord]) -> pl.LazyFrame:
     """Each session less the same student's unadvised session on the same seeds."""
-    silent = next((c for c in conditions if c["kind"] == "none"), {"teacher": "", "budget": -1})
+    silent = next(((c.teacher, c.budget) for c in conditions if c.kind == "none"), ("", -1))
     # No budget changes a session without advice, so one baseline serves them all.
-    baseline = sessions.filter(teacher=silent["teacher"], budget=silent["budget"])
-    paired = sessions.filter(pl.col("teacher") != silent["teacher"]).join(
+    baseline = sessions.filter(teacher=silent[0], budget=silent[1])
+    paired = sessions.filter(pl.col("teacher") != silent[0]).join(
         baseline, on=["student", "session"], suffix="_none", maintain_order="left"
     )
     return paired.with_columns(

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....protocol.batch import Arrays, World
-from ....protocol.chance import scramble
-from ....protocol.compiled import Array, kernel, layout
+from ....protocol.specs import World
+from ....protocol.support.arrays import Array, Arrays, layout
+from ....protocol.support.jit import kernel
+from ....protocol.support.rng import scramble
 
 FIRST_CONFIDENCE, LEAST_CONFIDENCE = 0.5, 0.001
 PROBES = 32  # the slots in which a cell may lie

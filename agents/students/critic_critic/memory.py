@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....protocol.chance import uniform
-from ....protocol.compiled import Array, Record, copy, kernel, layout
+from ....protocol.support.arrays import Array, Record, layout
+from ....protocol.support.jit import copy, kernel
+from ....protocol.support.rng import uniform
 
 RECENT = 20
 RING = RECENT + 1  # the episode under way needs a place too

@@ -6,12 +6,12 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from msgspec import Meta, field
 
-from ....protocol.batch import Arrays, World
-from ....protocol.compiled import Array
 from ....protocol.errors import BadInput
 from ....protocol.messages import Begin
-from ....protocol.roles import SeatedStudent
-from ....protocol.settings import NotNegative, Positive, Share
+from ....protocol.roles import BuiltStudent
+from ....protocol.specs import World
+from ....protocol.support.arrays import Array, Arrays, fill
+from ....protocol.support.settings import NotNegative, Positive, Share
 from ..base import StudentSettings
 from .coarse import blank_coarse
 from .fine import PROBES, blank_fine, lay_cells
@@ -54,17 +54,14 @@ class CriticCritic(StudentSettings, frozen=True, kw_only=True):
             )
 
     @classmethod
-    def seat(cls, lanes: list[Self], begin: Begin) -> SeatedStudent:
+    def build(cls, lanes: list[Self], begin: Begin) -> BuiltStudent:
         world, seeds = begin.world, [lane.seed for lane in begin.brief.lanes]
         budget = max(lane.budget for lane in begin.brief.lanes)
         student = lanes[0].blank(seeds, world, world.most_advice(budget, begin.episodes))
-        for part, settings in (
-            (student, ("tau", "epsilon", "samples", "rate", "online_rate", "fine_critic")),
-            (student.coarse, ("trace_decay", "pessimism")),
-            (student.fine, ("alpha",)),
-        ):
-            for setting in settings:
-                part.lanes[setting] = [getattr(lane, setting) for lane in lanes]
+        fill(student.lanes, lanes, "tau", "epsilon", "samples", "rate", "online_rate")
+        fill(student.lanes, lanes, "fine_critic")
+        fill(student.coarse.lanes, lanes, "trace_decay", "pessimism")
+        fill(student.fine.lanes, lanes, "alpha")
         student.lanes["incremental"] = [lane.form == "incremental" for lane in lanes]
         student.lanes["stream"][:, 0] = seeds
         student.coarse.lanes["failure_cost"] = [n.failure_cost or world.step_cap for n in lanes]
@@ -75,7 +72,7 @@ class CriticCritic(StudentSettings, frozen=True, kw_only=True):
             examples = {"examples": student.memory.lanes["examples"].copy()}
             return student.coarse.learned() | student.fine.learned() | examples
 
-        return SeatedStudent(student, keep)
+        return BuiltStudent(student, keep)
 
     def blank(self, seeds: list[int], world: World, advice: int) -> TwoCritics:
         projection = self.seen_dimensions(world)
@@ -105,7 +102,7 @@ class CriticCritic(StudentSettings, frozen=True, kw_only=True):
         except OverflowError:
             raise BadInput(f"{where} makes more than 2^63 cells: widen some") from None
 
-    def shape(self) -> Hashable:
+    def batch_key(self) -> Hashable:
         return CriticCritic, str(self.projection), str(self.cell), self.hidden, self.most_cells
 
     def bytes_per_lane(self, world: World, budget: int) -> int:

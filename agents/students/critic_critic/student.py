@@ -3,10 +3,11 @@
 import math
 from typing import NamedTuple
 
-from ....protocol.chance import STREAM, uniform
-from ....protocol.compiled import Array, Record, kernel, layout
 from ....protocol.errors import Fault
 from ....protocol.referee import bound_action
+from ....protocol.support.arrays import Array, Record, layout
+from ....protocol.support.jit import kernel
+from ....protocol.support.rng import STREAM, uniform
 from .coarse import CoarseCritic
 from .fine import FineCritic
 from .memory import Experience

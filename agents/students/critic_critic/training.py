@@ -1,6 +1,7 @@
 """Which episodes the coarse critic learns from, how much, and at what rate."""
 
-from ....protocol.compiled import Array, kernel
+from ....protocol.support.arrays import Array
+from ....protocol.support.jit import kernel
 from .coarse import ROUND, CoarseCritic
 from .memory import Experience
 

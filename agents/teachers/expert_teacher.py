@@ -1,0 +1,130 @@
+"""Makes a teacher of a rule, which says when to advise, and an expert, which says what."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from ...protocol.messages import Begin, Join
+from ...protocol.roles import BuiltTeacher, Teacher
+from ...protocol.rows import NO_ACTION
+from ...protocol.support.arrays import Array, Arrays, Record, layout
+from ...protocol.support.jit import bind, inline, kernel
+from ...protocol.support.rng import STREAM, other_than, uniform
+from ..experts import Expert, is_compiled, open_expert
+from ..td import best_action
+from .base import LaneConfig, Rule, TeacherSettings
+
+_LANE = layout(("place", "i8"), ("noise", "f8"), ("compares", "?"), ("stream", *STREAM))
+
+
+class AdviceChooser(NamedTuple):
+    rule: Rule
+    lanes: Array
+    values: Array  # the expert's, for each question and action
+
+    @kernel
+    def answer_all(self, questions: Array, advice: Array) -> None:
+        for i, asked in enumerate(questions):
+            lane, values = self.lanes[asked.lane], self.values[i]
+            advice[i].action = advice[i].worse = NO_ACTION
+            if self.rule.advises(lane.place, asked, values, lane.stream) and asked.open:
+                if lane.compares:
+                    compare(lane, asked.announced, values, advice[i])
+                else:
+                    recommend(lane, values, advice[i])
+
+
+class ExpertTeacher(NamedTuple):
+    expert: Expert
+    chooser: AdviceChooser
+
+    @kernel
+    def advise(self, questions: Array, advice: Array) -> None:
+        self.expert.appraise(questions, self.chooser.values)
+        self.chooser.answer_all(questions, advice)
+
+
+class UncompiledExpertTeacher(ExpertTeacher):
+    """The same, run as Python, for an expert that is."""
+
+    advise = ExpertTeacher.advise.py_func  # type: ignore[attr-defined]
+
+
+@inline
+def recommend(lane: Record, values: Array, advice: Record) -> None:
+    advice.action = best_action(values)
+    if lane.noise and uniform(lane.stream) < lane.noise:
+        advice.action = other_than(advice.action, len(values), lane.stream)
+
+
+@inline
+def compare(lane: Record, announced: int, values: Array, advice: Record) -> None:
+    """Name any action that beats the announced one, or a random one if that cannot be beaten."""
+    better, worse = best_action(values), announced
+    if worse in (NO_ACTION, better):
+        worse = other_than(better, len(values), lane.stream)
+    candidates = 0
+    for action in range(len(values)):
+        if values[action] > values[worse]:
+            candidates += 1
+            if uniform(lane.stream) * candidates < 1:
+                better = action
+    wrong = uniform(lane.stream) < lane.noise
+    advice.action, advice.worse = (worse, better) if wrong else (better, worse)
+
+
+class TeacherRouter:
+    """Several teachers in one process, each with a run of lanes, so conditions share a batch."""
+
+    def __init__(self, teachers: list[Teacher], first_lanes: list[int]) -> None:
+        self.teachers = list(map(bind, teachers))
+        self.first_lanes = np.array([*first_lanes, 2**30], np.uint32)
+
+    def advise(self, questions: Array, advice: Array) -> None:
+        edges = questions["lane"].searchsorted(self.first_lanes).tolist()
+        for part, start, end in zip(self.teachers, edges, edges[1:], strict=False):
+            if start < end:
+                part.advise(questions[start:end], advice[start:end])
+
+
+def make_expert_teachers(agents: list[TeacherSettings], begin: Begin) -> BuiltTeacher:
+    brief = begin.brief
+    files = [{use: brief.files[key] for use, key in spec.files.items()} for spec in brief.agents]
+    configs = [
+        LaneConfig(agents[n.agent], n.budget, n.seed, files[n.agent], brief.keep)
+        for n in brief.lanes
+    ]
+    lanes = np.zeros(len(configs), _LANE)
+    lanes["noise"] = [config.settings.noise for config in configs]
+    lanes["compares"] = [config.settings.feedback == "pair" for config in configs]
+    lanes["stream"][:, 0] = [config.seed for config in configs]
+
+    teachers: list[ExpertTeacher] = []
+    first_lanes: list[int] = []
+    keys = [
+        (agent.batch_key(own), spec.files["expert"])
+        for agent, own, spec in zip(agents, files, brief.agents, strict=True)
+    ]
+    for _, run in itertools.groupby(range(len(configs)), lambda n: keys[brief.lanes[n].agent]):
+        numbers = list(run)
+        lanes["place"][numbers] = range(len(numbers))
+        own = [configs[number] for number in numbers]
+        rule = own[0].settings.rule(own, begin.world, begin.episodes)
+        chooser = AdviceChooser(rule, lanes, np.zeros((len(own), begin.world.actions)))
+        expert = own[0].files["expert"]
+        part = ExpertTeacher if is_compiled(expert) else UncompiledExpertTeacher
+        teachers.append(part(open_expert(expert, begin.world), chooser))
+        first_lanes.append(numbers[0])
+
+    def keep() -> Arrays:
+        return configs[0].settings.keep(teachers[0].chooser.rule) if brief.keep else {}
+
+    join = Join(
+        0,
+        announcements=[config.settings.uses_announcements() for config in configs],
+        watches=brief.keep,
+        advises=[config.settings.advises for config in configs],
+    )
+    teacher = teachers[0] if len(teachers) == 1 else TeacherRouter(list(teachers), first_lanes)
+    return BuiltTeacher(teacher, join, keep)

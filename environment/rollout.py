@@ -1,0 +1,72 @@
+"""Plays one batch from start to end, over any transport."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from ..protocol import referee_setup
+from ..protocol.errors import Fault
+from ..protocol.messages import VERSION, Begin, Done, Progress
+from ..protocol.referee import RuleViolation
+from ..protocol.roles import StudentFactory, TeacherFactory
+from ..protocol.specs import Batch, Brief
+from ..protocol.support.jit import bind
+from ..protocol.tick import blank_replies, fused_ticks, tick
+from .tasks import TASKS
+
+REPORT_EVERY = 0.25  # seconds
+
+
+def play(
+    batch: Batch,
+    make_student: StudentFactory,
+    make_teachers: Sequence[TeacherFactory],
+    fused: bool,
+    poll_health: Callable[[], None] = lambda: None,
+) -> Iterator[Progress | Done]:
+    """Report sessions as they finish. Those that finished before a fault are reported too.
+
+    `poll_health` is called between ticks now and then, and may raise a fault.
+    """
+    settings = TASKS.load(batch.task)
+    world = settings.world()
+
+    def begin(brief: Brief) -> Begin:
+        return Begin(0, VERSION, world, batch.episodes, batch.look_ahead, brief)
+
+    task = settings.build(batch.seeds, batch.look_ahead)
+    student = make_student(begin(batch.student))
+    teachers = [factory(begin(b)) for factory, b in zip(make_teachers, batch.teachers, strict=True)]
+    referee = referee_setup.make_referee(batch, world, [teacher.join for teacher in teachers])
+    lanes = len(batch.seeds)
+    reported = np.zeros(lanes, bool)
+
+    def progress() -> Progress:
+        fresh = referee_setup.finished_lanes(referee) & ~reported
+        reported[fresh] = True
+        played = int(referee.status[0].episodes_played)
+        return Progress(0, played, referee_setup.records_of(referee, fresh))
+
+    teacher_roles, replies = tuple(teacher.role for teacher in teachers), blank_replies(lanes)
+    if fused:
+        advance = partial(fused_ticks, referee, task, student.role, teacher_roles, replies)
+    else:
+        roles = bind(task), bind(student.role), tuple(map(bind, teacher_roles))
+        advance = partial(tick, bind(referee), *roles, replies)
+    try:
+        while lanes:
+            due = time.monotonic() + REPORT_EVERY
+            while lanes and time.monotonic() < due:
+                lanes = advance(lanes)
+            poll_health()
+            yield progress()
+    except RuleViolation as violation:
+        yield progress()
+        raise referee_setup.explain(violation, referee, batch) from None
+    except Fault:
+        yield progress()
+        raise
+    counts = referee_setup.message_counts(referee)
+    yield Done(0, counts, student.keep(), [teacher.keep() for teacher in teachers])

@@ -1,0 +1,106 @@
+"""Splits sessions into batches, so that conditions share processes, and gives each a transport."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Literal, NamedTuple, Self, cast, get_args
+
+from ...agents.experts import is_compiled
+from ...agents.students.base import StudentSettings
+from ...environment.tasks.base import TaskSettings
+from ...protocol.errors import BadInput
+from .sessions import Pairing, Programs, SessionConfig, SessionRef
+
+LANES = 1024  # messages then cost less than the steps that they carry
+PYTHON_LANES = 128  # a task in Python gets there sooner, and its lanes crowd the cache
+FUSED_LANES = 16  # with no messages to share, few enough lanes to stay in cache
+MAX_WORKERS, MAX_LANES = 1024, 65_536
+BATCH_BYTES = 256 * 2**20
+
+Transport = Literal["zmq", "direct", "fused"]
+
+
+class Packing(NamedTuple):
+    """What the caller would like. None of it changes a result."""
+
+    transport: Transport = "fused"
+    lanes: int | None = None
+    short: bool = False  # too little play to repay the compiling of a fused loop
+
+    @classmethod
+    def chosen(cls, transport: str, lanes: int | None, workers: int | None) -> Self:
+        for name, value, most in (("workers", workers, MAX_WORKERS), ("lanes", lanes, MAX_LANES)):
+            if value is not None and not (isinstance(value, int) and 1 <= value <= most):
+                raise BadInput(f"{name} = {value!r}: expected a whole number from 1 to {most:,}")
+        if transport not in get_args(Transport):
+            raise BadInput(f"transport = {transport!r}: choose from zmq, direct, fused")
+        return cls(cast(Transport, transport), lanes)
+
+
+def pack(
+    config: SessionConfig,
+    refs: Sequence[SessionRef],
+    packing: Packing,
+    workers: int,
+    max_lanes: Callable[[Programs], dict[str, int]],
+) -> Iterator[tuple[list[SessionRef], Transport]]:
+    """Batches of even size that keep every worker busy. Classes stay whole."""
+    by_pairing: dict[Pairing, list[SessionRef]] = defaultdict(list)
+    for ref in refs:
+        by_pairing[ref.pairing].append(ref)
+    groups: dict[tuple[Transport, Hashable], list[Pairing]] = defaultdict(list)
+    for pairing in by_pairing:
+        transport = _transport(config.task, pairing, packing)
+        groups[transport, _batch_key(pairing, transport)].append(pairing)
+
+    for (transport, _), pairings in groups.items():
+        first, members = pairings[0], [ref for own in pairings for ref in by_pairing[own]]
+        usual = LANES if config.task.model() is not None else PYTHON_LANES
+        affordable = BATCH_BYTES // max(map(config.bytes_per_lane, pairings))
+        lanes = packing.lanes or min(FUSED_LANES if transport == "fused" else usual, affordable)
+        share = math.ceil(workers * len(members) / len(refs))
+        if any(first.programs):
+            lanes = _within_limits(lanes, first.class_size, max_lanes(first.programs))
+        elif transport != "fused" and not packing.lanes:
+            sessions = len(members) * first.class_size
+            share = min(share, max(sessions // fewest_lanes(config.task, first.student), 1))
+        size = max(lanes // first.class_size, 1)
+        count = min(math.ceil(len(members) / size / share) * share, len(members))
+        # Every count-th session, so that each batch has its share of the long conditions.
+        yield from ((members[start::count], transport) for start in range(count))
+
+
+def fewest_lanes(task: TaskSettings, student: StudentSettings) -> int:
+    """A trio with fewer would take nearly as long, so more trios would only use more memory."""
+    return student.fewest_lanes if task.model() is not None else 1
+
+
+def _transport(task: TaskSettings, pairing: Pairing, packing: Packing) -> Transport:
+    """Programs need sockets, and only compiled roles can be fused."""
+    if any(pairing.programs):
+        return "zmq"
+    if packing.transport != "fused":
+        return packing.transport
+    fusable = (
+        task.model() is not None
+        and all(is_compiled(teacher.files["expert"].arrays) for teacher in pairing.teachers)
+        and len({teacher.batch_key for teacher in pairing.teachers}) == 1
+    )
+    return "zmq" if not fusable else "direct" if packing.short else "fused"
+
+
+def _batch_key(pairing: Pairing, transport: Transport) -> Hashable:
+    """A compiled loop holds one kind of teacher; a teacher's process holds any number."""
+    teachers = transport == "fused" and tuple(teacher.batch_key for teacher in pairing.teachers)
+    student = pairing.student.batch_key(), pairing.student.looks_ahead()
+    return student, pairing.programs, pairing.class_size, teachers
+
+
+def _within_limits(lanes: int, class_size: int, limits: dict[str, int]) -> int:
+    for agent, limit in limits.items():
+        if limit < class_size:
+            raise BadInput(
+                f"the {agent} says max_lanes = {limit}, but a class of {class_size} shares one "
+                "budget, and so must be played at once"
+            )
+    return min([lanes, *limits.values()])

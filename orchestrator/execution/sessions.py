@@ -1,0 +1,183 @@
+"""Who plays which sessions, and how that is put to the roles as a batch."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...agents.students import STUDENTS
+from ...agents.students.base import StudentSettings
+from ...agents.teachers import TEACHERS
+from ...agents.teachers.base import TeacherSettings
+from ...environment.tasks import TASKS
+from ...environment.tasks.base import TaskSettings
+from ...protocol import rows
+from ...protocol.errors import BadInput
+from ...protocol.specs import Batch, Brief, Lane, Spec, World, evaluations_in
+from ...protocol.support.arrays import Array, Arrays
+from ...protocol.support.rng import derive_seed
+
+SESSION_BYTES = 2 * 2**30
+
+Programs = tuple[tuple[str, ...], ...]
+"""The command of the student and of each teacher; empty for those built in."""
+
+
+class File(NamedTuple):
+    key: str  # equal keys mean equal content
+    arrays: Arrays
+
+
+class PreparedTeacher(NamedTuple):
+    """A teacher that is ready to teach: nothing left to tune, and its files at hand."""
+
+    settings: TeacherSettings
+    budget: int
+    files: dict[str, File]
+
+    @property
+    def batch_key(self) -> Hashable:
+        """Teachers with equal keys share one compiled rule."""
+        arrays = {use: file.arrays for use, file in self.files.items()}
+        return self.settings.batch_key(arrays), self.files["expert"].key
+
+    def spec(self) -> Spec:
+        return TEACHERS.spec(self.settings, **{use: file.key for use, file in self.files.items()})
+
+    def lane(self, session: int, seed: int, agent: int) -> Lane:
+        return Lane(session, seed, agent, self.budget, may_compare=self.settings.feedback == "pair")
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    student: StudentSettings
+    teachers: tuple[PreparedTeacher, ...]
+    class_size: int = 1
+
+    @property
+    def teacher(self) -> PreparedTeacher:
+        """The one teacher of a pairing that is being prepared."""
+        (teacher,) = self.teachers
+        return teacher
+
+    def given(self, **files: File) -> "Pairing":
+        """The same with more files for its one teacher."""
+        teacher = self.teacher._replace(files=self.teacher.files | files)
+        return Pairing(self.student, (teacher,), self.class_size)
+
+    def taught_episodes(self, episodes: int) -> int:
+        return max(teacher.settings.taught_episodes(episodes) for teacher in self.teachers)
+
+    @property
+    def budget(self) -> int:
+        return sum(teacher.budget for teacher in self.teachers)
+
+    @property
+    def programs(self) -> Programs:
+        return self.student.program(), *(teacher.settings.program() for teacher in self.teachers)
+
+
+class SessionRef(NamedTuple):
+    """A session to play. With a class, the first of its sessions."""
+
+    pairing: Pairing
+    session: int
+    tag: int = 0  # the caller's, to know the results by
+
+
+@dataclass(frozen=True)
+class SessionConfig:
+    """What a set of sessions has in common."""
+
+    task: TaskSettings
+    episodes: int
+    seed: int
+    purpose: str  # each purpose has seeds of its own, so nothing is tuned on reported sessions
+    evaluate_every: int = 0
+    evaluation_episodes: int = 1
+    keep_student: bool = False
+    keep_teacher: bool = False
+
+    @cached_property
+    def world(self) -> World:
+        return self.task.world()
+
+    def batch(self, refs: Sequence[SessionRef]) -> Batch:
+        lanes = lanes_of(refs)
+        pairings = {p: i for i, p in enumerate(dict.fromkeys(ref.pairing for ref in refs))}
+        first, places = refs[0].pairing, [(pairings[p], session) for p, session, _ in lanes]
+
+        def seed(session: int, role: object) -> int:
+            return derive_seed(self.seed, self.purpose, session, role)
+
+        def teacher_brief(number: int) -> Brief:
+            teachers = [pairing.teachers[number] for pairing in pairings]
+            files = {
+                file.key: file.arrays for teacher in teachers for file in teacher.files.values()
+            }
+            told = [teachers[i].lane(n, seed(n, number), i) for i, n in places]
+            return Brief(told, [teacher.spec() for teacher in teachers], files, self.keep_teacher)
+
+        student = Brief(
+            [
+                Lane(n, seed(n, "student"), pairings[p], p.budget, may_ask=p.student.asks())
+                for p, n, _ in lanes
+            ],
+            [STUDENTS.spec(pairing.student) for pairing in pairings],
+            keep=self.keep_student,
+        )
+        return Batch(
+            TASKS.spec(self.task),
+            self.episodes,
+            seeds=[seed(lane.session, "task") for lane in lanes],
+            pools=[i - lane.session % lane.pairing.class_size for i, lane in enumerate(lanes)],
+            student=student,
+            teachers=[teacher_brief(number) for number in range(len(first.teachers))],
+            evaluate_every=self.evaluate_every,
+            evaluation_episodes=self.evaluation_episodes,
+            look_ahead=first.student.looks_ahead(),
+            taught_episodes=[lane.pairing.taught_episodes(self.episodes) for lane in lanes],
+        )
+
+    def bytes_per_lane(self, pairing: Pairing) -> int:
+        advice = self.world.most_advice(pairing.budget, len(pairing.teachers) * self.episodes)
+        evaluations = evaluations_in(self.episodes, self.evaluate_every, self.evaluation_episodes)
+        size = (
+            pairing.student.bytes_per_lane(self.world, advice)
+            + sum(teacher.settings.bytes_per_lane(self.world) for teacher in pairing.teachers)
+            + self.task.bytes_per_lane()
+            + advice * rows.ledger_entry(self.world.dimensions).itemsize
+            + (self.episodes + evaluations) * rows.EPISODE.itemsize
+        )
+        if size * pairing.class_size > SESSION_BYTES:
+            raise BadInput(
+                f"one session of {pairing.student.name!r} would need {size >> 20:,} MiB: the limit "
+                f"is {SESSION_BYTES >> 20:,}. Lower the budget, episodes, tiles or class size"
+            )
+        return size
+
+
+def lanes_of(refs: Sequence[SessionRef]) -> list[SessionRef]:
+    """One reference for each lane: every member of each class."""
+    return [
+        SessionRef(pairing, first + member, tag)
+        for pairing, first, tag in refs
+        for member in range(pairing.class_size)
+    ]
+
+
+def first_sessions(pairing: Pairing, count: int, tag: int = 0) -> list[SessionRef]:
+    return [SessionRef(pairing, number, tag) for number in range(0, count, pairing.class_size)]
+
+
+def reported_sessions(
+    prepared: list[list[Pairing]], tags: list[int], wanted: Array
+) -> list[SessionRef]:
+    """Those that `wanted[condition, session]` marks. They use a teacher's trainings in turn."""
+    return [
+        SessionRef(pairings[number % len(pairings)], number * pairings[0].class_size, tag)
+        for pairings, tag, sessions in zip(prepared, tags, wanted, strict=True)
+        for number in np.flatnonzero(sessions[:: pairings[0].class_size]).tolist()
+    ]

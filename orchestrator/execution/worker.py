@@ -1,0 +1,140 @@
+"""A worker plays one batch at a time, over any transport. A pool lends workers to threads."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from ...agents.students import make_student
+from ...agents.teachers import make_teacher
+from ...environment import rollout
+from ...protocol import rows
+from ...protocol.errors import Fault
+from ...protocol.messages import Done, Finished, Progress
+from ...protocol.specs import Batch
+from ...protocol.support.arrays import Array
+from .batching import Transport
+from .outcome import Outcome
+from .sessions import Programs, SessionConfig, SessionRef, lanes_of
+from .trio import LaunchOptions, Trio
+
+
+@dataclass
+class Worker:
+    launch: LaunchOptions
+    count_episodes: Callable[[int], None] = lambda count: None
+    stopping: threading.Event = field(default_factory=threading.Event)
+    trio: Trio | None = None
+    lost: Fault | None = None  # the fault that ended a served trio, which cannot be started again
+
+    def play(
+        self, config: SessionConfig, refs: Sequence[SessionRef], transport: Transport
+    ) -> Outcome:
+        finished: list[Finished] = []
+        done, fault, played = None, None, 0
+        try:
+            for report in self._reports(config.batch(refs), refs[0].pairing.programs, transport):
+                if isinstance(report, Done):
+                    done = report
+                    continue
+                finished.append(report.finished)
+                self.count_episodes(report.episodes_played - played)
+                played = report.episodes_played
+                if self.stopping.is_set():
+                    raise Fault("the run was stopped")
+        except Fault as error:
+            fault = self._failed(error)
+        return Outcome(
+            np.array([(ref.tag, ref.session) for ref in lanes_of(refs)], np.int32),
+            _records([part.episodes for part in finished], rows.EPISODE),
+            _records([part.evaluations for part in finished], rows.EPISODE),
+            _records(
+                [part.ledger for part in finished], rows.ledger_entry(config.world.dimensions)
+            ),
+            done,
+            fault,
+        )
+
+    def max_lanes(self, programs: Programs) -> dict[str, int]:
+        """The agents among these programs that take only so many lanes at once."""
+        try:
+            return self.open(programs).max_lanes()
+        except Fault as error:
+            raise self._failed(error) from None
+
+    def open(self, programs: Programs) -> Trio:
+        """A trio of these programs. One trio plays many batches, and a served one plays all."""
+        if self.lost:
+            raise self.lost
+        if self.trio is None or (self.trio.programs != programs and not self.launch.environment):
+            self.close()
+            self.trio = Trio(programs, self.launch, self.stopping)
+        return self.trio
+
+    def close(self) -> None:
+        trio, self.trio = self.trio, None
+        if trio is not None:
+            trio.close()
+
+    def _reports(
+        self, batch: Batch, programs: Programs, transport: Transport
+    ) -> Iterator[Progress | Done]:
+        if transport == "zmq":
+            return self.open(programs).play(batch)
+        teachers = [make_teacher] * len(batch.teachers)
+        return rollout.play(batch, make_student, teachers, transport == "fused")
+
+    def _failed(self, fault: Fault) -> Fault:
+        self.close()
+        self.lost = fault if self.launch.environment else None
+        return fault
+
+
+def _records(chunks: list[bytes], row: np.dtype[np.void]) -> Array:
+    """In lane order, and in the order of their making within a lane."""
+    records = np.frombuffer(b"".join(chunks), row)
+    return records[np.argsort(records["lane"], kind="stable")]
+
+
+class WorkerPool:
+    def __init__(
+        self,
+        launch: LaunchOptions,
+        count_episodes: Callable[[int], None],
+        kind: type[Worker] = Worker,
+    ) -> None:
+        self.stopping = threading.Event()
+        self._new_worker = partial(kind, launch, count_episodes, self.stopping)
+        self._free: list[Worker] = []
+        self._lock = threading.Lock()
+
+    def warm_up(self, trios: int) -> None:
+        """Start built-in trios now, so that they load while the run is being prepared."""
+        for _ in range(trios):
+            self._free.append(self._new_worker())
+            self._free[-1].open(((), ()))
+
+    @contextmanager
+    def lend(self) -> Iterator[Worker]:
+        """The worker that was used last, since its trio is likely to be running still."""
+        with self._lock:
+            if self.stopping.is_set():
+                raise Fault("the run was stopped")
+            worker = self._free.pop() if self._free else self._new_worker()
+        try:
+            yield worker
+        finally:
+            with self._lock:
+                self._free.append(worker)
+            if self.stopping.is_set():
+                self.close()
+
+    def close(self) -> None:
+        """End every trio: those that are idle now, and the others as their jobs stop."""
+        with self._lock:
+            self.stopping.set()
+            while self._free:
+                self._free.pop().close()

@@ -1,0 +1,260 @@
+"""An experiment: its keys, checked and with every default filled in, and its conditions."""
+
+import copy
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta, field
+from msgspec.structs import replace
+
+from ...agents.experts import EXPERTS
+from ...agents.experts.settings import ExpertSettings
+from ...agents.students import STUDENTS
+from ...agents.students.base import StudentSettings
+from ...agents.teachers import TEACHERS
+from ...agents.teachers.base import Learner, TeacherSettings
+from ...agents.teachers.vote import Vote
+from ...environment.tasks import TASKS
+from ...protocol.errors import BadInput
+from ...protocol.specs import Spec
+from ...protocol.support.settings import Registry, Settings, check, suggestion
+from .parsing import MAX_CONDITIONS, as_table, assign, read_keys, sweep, tidy
+
+MAX_EPISODES = 200_000_000  # over all sessions and conditions
+
+Table = dict[str, Any]
+Agents = str | Table | Annotated[list[str | Table], Meta(min_length=1)]
+Budget = Annotated[int, Meta(ge=0, le=10**9)]
+Kind = TypeVar("Kind", bound=Settings)
+Agent = TypeVar("Agent", StudentSettings, TeacherSettings)
+
+DEFAULT_KINDS: Table = {
+    "task": "mountain-car",
+    "student": [{"kind": "sarsa"}],
+    "teacher": [{"kind": "none"}, {"kind": "early"}, {"kind": "mistake-correcting"}],
+}
+
+
+class Keys(Settings, frozen=True, kw_only=True):
+    task: str | Table
+    episodes: Annotated[int, Meta(ge=1, le=10**6)] = 100
+    sessions: Annotated[int, Meta(ge=1, le=10**7)] = 100  # for each condition
+    seed: Annotated[int, Meta(ge=0)] = 0
+    budget: Budget | Annotated[list[Budget], Meta(min_length=1)] = 100
+    evaluate_every: Annotated[int, Meta(ge=0, le=10**6)] = 0
+    evaluation_episodes: Annotated[int, Meta(ge=1, le=1000)] = 1
+    tuning_sessions: Annotated[int, Meta(ge=1, le=10**5)] = 32  # for each value tried
+    deadline: Annotated[float, Meta(ge=0.01, le=86_400)] = 60.0  # seconds for one reply
+    expert: str | Table = field(default_factory=dict)
+    student: Agents
+    teacher: Agents
+
+
+class Member(NamedTuple):
+    """One teacher of a condition. A vote has several."""
+
+    teacher: TeacherSettings
+    budget: int
+    expert: ExpertSettings
+
+
+class Condition(NamedTuple):
+    student: StudentSettings
+    teacher: TeacherSettings
+    budget: int
+    members: list[Member]
+    swept: dict[str, float]  # the values that lists in the file took, as "student_alpha"
+
+    @property
+    def label(self) -> str:
+        return f"{self.student.name} with {self.teacher.name} at budget {self.budget}"
+
+
+class Experiment:
+    """Takes the keys of an experiment file. Relative paths in them start from `folder`."""
+
+    def __init__(self, folder: str | PathLike[str] = ".", /, **keys: Any) -> None:
+        self.folder = Path(folder).expanduser().resolve()
+        keys = DEFAULT_KINDS | tidy(json.loads(json.dumps(keys, default=_plain)))
+        self.task = self._settings(TASKS, check(keys, Keys).task, "task", {})
+        self.world = self.task.world()
+        self._defaults = self.task.defaults()
+        self.keys = check(self._defaults.get("experiment", {}) | keys, Keys)
+        self.expert = self._expert(self.keys.expert, "expert")
+        self.budgets = list(dict.fromkeys(_listed(self.keys.budget)))
+        self._students = self._agents(STUDENTS, self.keys.student, "student")
+        self._teachers = self._agents(TEACHERS, self.keys.teacher, "teacher")
+        self._check_size()
+        self.conditions = [
+            Condition(student, teacher, budget, self._members(teacher, budget), swept | also_swept)
+            for student, swept in self._students
+            for teacher, also_swept in self._teachers
+            for budget in self._budgets_of(teacher)
+        ]
+        for condition in self.conditions:
+            self._check_condition(condition)
+
+    @classmethod
+    def from_file(cls, path: str | PathLike[str], assignments: Iterable[str] = ()) -> Self:
+        """Read a TOML file. Each of `assignments` is a `KEY=VALUE`, as for `--set`."""
+        path = Path(path).expanduser()
+        keys = copy.deepcopy(DEFAULT_KINDS) | read_keys(path)
+        for assignment in assignments:
+            assign(keys, assignment)
+        return cls(path.parent, **keys)
+
+    def filled(self) -> Table:
+        """The keys with every default filled in. They make the same experiment again."""
+        keys: Table = msgspec.to_builtins(self.keys) | {
+            "task": TASKS.table(self.task),
+            "budget": self.budgets,
+            "expert": EXPERTS.table(self.expert),
+            "student": [STUDENTS.table(student) for student, _ in self._students],
+            "teacher": [self._filled_teacher(teacher) for teacher, _ in self._teachers],
+        }
+        plain: Table = json.loads(json.dumps(keys))
+        return plain
+
+    def _expert(self, table: str | Table | None, where: str) -> ExpertSettings:
+        if table is None:
+            return self.expert
+        table = as_table(table)
+        table = self._defaults["expert"] | table if "kind" not in table else table
+        return self._settings(EXPERTS, table, where, self._defaults)
+
+    def student_named(self, name: str) -> StudentSettings:
+        students = {student.name: student for student, _ in self._students}
+        if name not in students:
+            raise BadInput(
+                f"trained_with: no student is called {name!r}{suggestion(name, students)}"
+            )
+        return students[name]
+
+    def beginner(self, table: Table, where: str) -> StudentSettings:
+        """The student that suits the task, with these settings. Preparation plays it."""
+        usual = self._defaults.get("beginner", DEFAULT_KINDS["student"][0])
+        return self._settings(STUDENTS, usual | table, where, self._defaults)
+
+    @property
+    def members(self) -> list[Member]:
+        return [member for condition in self.conditions for member in condition.members]
+
+    def _members(self, teacher: TeacherSettings, budget: int) -> list[Member]:
+        shares = [(teacher, budget)]
+        if isinstance(teacher, Vote):
+            shares = list(zip(self._voters(teacher), teacher.budgets(budget), strict=True))
+        return [
+            Member(own, share, self._expert(own.expert, f"teacher {own.name!r}: expert"))
+            for own, share in shares
+        ]
+
+    def _voters(self, vote: Vote) -> list[TeacherSettings]:
+        members = []
+        for number, table in enumerate(vote.members):
+            where = f"teacher {vote.name!r}: members.{number}"
+            member = self._settings(TEACHERS, table, where, self._defaults)
+            if isinstance(member, Vote) or member.class_size > 1:
+                raise BadInput(f"{where} cannot be a vote, or have a class_size of its own")
+            if member.own_budget(self.world) is not None:
+                raise BadInput(f"{where} needs a budget of its own, so it cannot share a vote's")
+            name = member.name or f"{TEACHERS.spec(member).kind} {number}"
+            members.append(replace(member, name=name))
+        return members
+
+    def _filled_teacher(self, teacher: TeacherSettings) -> Table:
+        table = TEACHERS.table(teacher)
+        if isinstance(teacher, Vote):
+            table["members"] = list(map(self._filled_teacher, self._voters(teacher)))
+        if teacher.expert is not None:
+            table["expert"] = EXPERTS.table(self._expert(teacher.expert, "expert"))
+        return table
+
+    def _settings(
+        self, kinds: Registry[Kind], table: str | Table, where: str, defaults: dict[str, Table]
+    ) -> Kind:
+        table = as_table(table)
+        kind = table.pop("kind", None)
+        if not isinstance(kind, str):
+            raise BadInput(f"{where} needs a kind: one of {', '.join(kinds.kinds)}")
+        family, colon, name = kind.partition(":")  # as in "gym:Acrobot-v1"
+        family = family.strip().lower()
+        if kinds.role == "task" and re.search(r"-v\d+$", family):
+            raise BadInput(f"{where}: unknown kind {kind!r}; did you mean 'gym:{kind}'?")
+        own = kinds.find(family, where).__struct_encode_fields__
+        for key in table:
+            if key in Keys.__struct_fields__ and key not in own:
+                raise BadInput(
+                    f"unknown key '{where}.{key}'; it belongs to the whole experiment, so move it "
+                    "above the first table"
+                )
+        suited = defaults.get(f"{kinds.role}.{family}", {})
+        named = {"id": name.strip()} if colon else {}
+        return kinds.load(Spec(family, suited | named | table), where).resolved(self.folder)
+
+    def _agents(
+        self, kinds: Registry[Agent], tables: Agents, role: str
+    ) -> list[tuple[Agent, dict[str, float]]]:
+        agents = []
+        for number, table in enumerate(_listed(tables)):
+            where = f"{role}.{number}"
+            for variant, swept in sweep(kinds, as_table(table), where):
+                agent = self._settings(kinds, variant, where, self._defaults)
+                name = agent.name or agent.default_name(kinds.spec(agent).kind)
+                name += "".join(f" {key}={value:g}" for key, value in swept.items())
+                columns = {f"{role}_{key}": float(value) for key, value in swept.items()}
+                agents.append((replace(agent, name=name), columns))
+        name, count = Counter(agent.name for agent, _ in agents).most_common(1)[0]
+        if count > 1:
+            raise BadInput(f"{count} {role}s are called {name!r}: give each a `name` of its own")
+        return agents
+
+    def _budgets_of(self, teacher: TeacherSettings) -> list[int]:
+        own = teacher.own_budget(self.world)
+        return self.budgets if own is None else [own]
+
+    def _check_size(self) -> None:
+        conditions = len(self._students) * len(self._teachers) * len(self.budgets)
+        if conditions > MAX_CONDITIONS:
+            raise BadInput(f"{conditions:,} conditions: the limit is {MAX_CONDITIONS:,}")
+        episodes = conditions * self.keys.sessions * self.keys.episodes
+        if episodes > MAX_EPISODES:
+            raise BadInput(
+                f"conditions × sessions × episodes is {episodes:,}: the limit is {MAX_EPISODES:,}"
+            )
+        if self.keys.evaluate_every > self.keys.episodes:
+            raise BadInput("evaluate_every is more than episodes, so nothing would be evaluated")
+
+    def _check_condition(self, condition: Condition) -> None:
+        student, teacher = condition.student, condition.teacher
+        for member, _, _ in condition.members:
+            if isinstance(member, Learner) and member.trained_with:
+                self.student_named(member.trained_with)
+        if self.keys.sessions % teacher.class_size:
+            raise BadInput(f"sessions must be a multiple of the class_size of {teacher.name!r}")
+        student.bytes_per_lane(self.world, 0)  # refuses settings that do not fit the task
+        if student.looks_ahead() and self.task.model() is None:
+            raise BadInput(f"student {student.name!r} needs look-ahead, which this task lacks")
+
+
+def _plain(value: Any) -> Any:
+    """What Python users pass where a file would have a number, a list or a string."""
+    if isinstance(value, np.generic | np.ndarray | range):
+        return np.asarray(value).tolist()
+    if isinstance(value, PathLike):
+        return os.fspath(value)
+    raise BadInput(
+        f"{value!r:.60} cannot be a setting: roles are other processes, so name code as "
+        "'module:name'"
+    )
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

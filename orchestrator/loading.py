@@ -1,0 +1,44 @@
+"""Opens a finished run for users: its results, with the report's figures as methods."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from ..protocol.errors import BadInput
+from .results.finished_run import FinishedRun
+from .storage.manifest import read_manifest
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Results(FinishedRun):
+    """A run's tables as polars data frames, each read on first use, and its figures."""
+
+    def figures(
+        self, width: float = 6.5, measure: str | None = None, **only: object
+    ) -> dict[str, "Figure"]:
+        """The report's figures, so many inches wide. Choose conditions as in `budget=[25, 50]`."""
+        from .report.figures import pictures_of
+
+        return {made.name: made.figure for made in pictures_of([self], width, measure, only)}
+
+    def __repr__(self) -> str:
+        return f"Results({str(self.folder)!r})"
+
+    def _repr_html_(self) -> str:
+        from .report.page import as_html, table_of
+
+        return as_html(table_of(self, self.folder.name))
+
+
+def load(folder: str | PathLike[str]) -> Results:
+    """A finished run. While one is being extended, its results as they last stood."""
+    path = Path(folder).expanduser().resolve()
+    manifest = read_manifest(path)
+    if not manifest.finished_sessions:
+        raise BadInput(f"the run in {folder} is not finished: run it again with the same --out")
+    keys = manifest.experiment | {"sessions": manifest.finished_sessions}
+    return Results(path, replace(manifest, experiment=keys))

@@ -1,0 +1,74 @@
+"""Checks that stored sessions still play as they did, before more are added to them."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from ...protocol.support.arrays import Array
+from ..execution.batching import Packing
+from ..execution.outcome import Outcome
+from ..execution.sessions import SessionRef, reported_sessions
+from ..storage import shards
+from ..storage.folder import REMEDY, Mismatch, RunFolder
+from .context import RunContext
+from .prepare import prepare
+
+Samples = dict[int, list[bytes]]
+"""By tag: the records of one session of that condition, in each table."""
+
+
+def replay_check(context: RunContext, stored: Array, packing: Packing) -> None:
+    """Play the first stored session of each condition again, and refuse to go on if it differs."""
+    chosen = stored & (stored.cumsum(axis=1) == 1)
+    if not chosen.any():
+        return
+    begun, tags = np.flatnonzero(chosen.any(axis=1)), context.folder.manifest.tags
+    conditions = {tags[number]: context.experiment.conditions[number] for number in begun}
+    prepared = prepare(context, list(conditions.values()))
+    refs = reported_sessions(prepared, list(conditions), chosen[begun])
+
+    earlier, now = _read(context.folder, chosen), _play(context, refs, packing)
+    differing = [ref for ref in refs if now[ref.tag] != earlier[ref.tag]]
+    for tag, played in _play(context, differing, packing).items():
+        label = conditions[tag].label
+        if played == now[tag]:
+            raise Mismatch(
+                f"a session of {label} no longer plays as it did in {context.folder.path}, so some "
+                f"code or data has changed: {REMEDY}"
+            )
+        context.progress.say(f"{label} does not repeat from its seed, so it cannot be checked.")
+
+
+def _play(context: RunContext, refs: list[SessionRef], packing: Packing) -> Samples:
+    config, samples = context.reported_config(), dict[int, list[bytes]]()
+    context.progress.begin("Checking stored sessions", len(refs) * config.episodes)
+    context.engine.play(config, refs, packing, _first_sessions, samples.update)
+    return samples
+
+
+def _first_sessions(outcome: Outcome) -> Samples:
+    tables = [getattr(outcome.whole(), table) for table in shards.TABLES]
+    tags, lanes = np.unique(outcome.lanes[:, 0], return_index=True)  # the first of each class
+    return {
+        tag: [_content(table[table["lane"] == lane]) for table in tables]
+        for tag, lane in zip(tags.tolist(), lanes, strict=True)
+    }
+
+
+def _read(folder: RunFolder, chosen: Array) -> Samples:
+    samples: Samples = defaultdict(lambda: [b""] * len(shards.TABLES))
+    tags = folder.manifest.tags
+    for place, table in enumerate(shards.TABLES):
+        stored = shards.read_table(folder.path, table, tags, chosen.shape[1])
+        for records, conditions, sessions, firsts, counts in stored:
+            for i in np.flatnonzero(chosen[conditions, sessions]):
+                own = records[firsts[i] : firsts[i] + counts[i]]
+                samples[tags[conditions[i]]][place] = _content(own)
+    return samples
+
+
+def _content(records: Array) -> bytes:
+    """Whichever lane they were played in."""
+    records = records.copy()
+    records["lane"] = 0
+    return records.tobytes()

@@ -1,0 +1,1 @@
+"""How roles are started, watched and ended as processes."""

@@ -1,0 +1,137 @@
+"""Reads a finished run."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from ...protocol.errors import BadInput
+from ...protocol.specs import evaluations_in
+from ...protocol.support.settings import suggestion
+from ..storage.manifest import KEY, ConditionRecord, Manifest
+from ..storage.tables import ROWS_AT_ONCE
+from .curves import learning_curves
+from .statistics import shared_unit
+from .summary import MEASURES, differences, sessions_of, summarise
+
+CURVES = ("steps", "reward", "success")
+
+
+@dataclass
+class FinishedRun:
+    """A run's tables as polars data frames, each read on first use."""
+
+    folder: Path
+    manifest: Manifest
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """run.json as a dictionary."""
+        record: dict[str, Any] = msgspec.to_builtins(self.manifest)
+        return record
+
+    @cached_property
+    def episodes(self) -> pl.DataFrame:
+        return self.scan("episodes").collect()
+
+    @cached_property
+    def ledger(self) -> pl.DataFrame:
+        return self.scan("ledger").collect()
+
+    @cached_property
+    def evaluations(self) -> pl.DataFrame | None:
+        return self.scan("evaluations").collect() if self.evaluated else None
+
+    @cached_property
+    def summary(self) -> pl.DataFrame:
+        evaluations = self.parts("evaluations") if self.evaluated else None
+        return summarise(self.sessions.lazy(), evaluations, self.manifest)
+
+    @cached_property
+    def sessions(self) -> pl.DataFrame:
+        """One row for each session, with the measures that the summary averages."""
+        return sessions_of(self.parts("episodes"), self.manifest).collect()
+
+    @property
+    def own_episodes(self) -> pl.DataFrame:
+        """The episodes that no teacher led from start to end. `own_episode` numbers them."""
+        own = self.episodes.filter(pl.col("advice") < pl.col("steps"))
+        return own.with_columns(own_episode=pl.int_range(pl.len()).over(*KEY, "session"))
+
+    def against(self, teacher: str) -> pl.DataFrame:
+        """Every other teacher less this one: with the same student, budget and seeds.
+
+        A teacher that has one budget only, or is `none`, is compared with every budget.
+        """
+        conditions = self.manifest.conditions
+        names = dict.fromkeys(condition.teacher for condition in conditions)
+        if teacher not in names:
+            raise BadInput(f"no teacher is called {teacher!r}{suggestion(teacher, names)}")
+        rows = []
+        for own in (condition for condition in conditions if condition.teacher != teacher):
+            rivals = [c for c in conditions if (c.student, c.teacher) == (own.student, teacher)]
+            if len(rivals) > 1 and rivals[0].kind != "none":  # or there is nothing to choose
+                rivals = [rival for rival in rivals if rival.budget == own.budget]
+            for rival in rivals[:1]:
+                pair = self.sessions_in(own), self.sessions_in(rival)
+                gaps = differences(*pair, shared_unit(own, rival), MEASURES)
+                rows.append(own.key | gaps.row(0, named=True))
+        if not rows:
+            raise BadInput(f"no other teacher has the student and the budget of {teacher!r}")
+        return pl.DataFrame(rows)
+
+    def sessions_in(self, condition: ConditionRecord) -> pl.LazyFrame:
+        """The `sessions` of one of the record's conditions."""
+        return self.sessions.lazy().filter(**condition.key)
+
+    def curves(self, measure: str = "steps", unaided: bool = False) -> pl.DataFrame:
+        """The learning curves: after each number of `episodes`, a mean with its interval."""
+        if measure not in CURVES:
+            raise BadInput(f"no curve shows {measure!r}{suggestion(measure, CURVES)}")
+        if unaided and not self.evaluated:
+            raise BadInput("this run has no evaluations: it needs `evaluate_every`")
+        parts = self.parts("evaluations" if unaided else "episodes")
+        return learning_curves(parts, measure, self.manifest)
+
+    @property
+    def evaluated(self) -> bool:
+        return bool(self.manifest.experiment["evaluate_every"])
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        """A table as a lazy frame, for runs too large to hold."""
+        return self._file(table).filter(self._is_finished)
+
+    def parts(self, table: str) -> Iterator[pl.DataFrame]:
+        """The episodes or evaluations in order, as frames of whole sessions that fit in memory."""
+        keys, file = self.manifest.experiment, self._file(table)
+        rows = keys["episodes"]  # of one session
+        if table == "evaluations":
+            rows = evaluations_in(rows, keys["evaluate_every"], keys["evaluation_episodes"])
+        size = math.ceil(ROWS_AT_ONCE / rows) * rows
+        for start in range(0, file.select(pl.len()).collect().item(), size):
+            yield file.slice(start, size).collect().filter(self._is_finished).rechunk()
+
+    @property
+    def _is_finished(self) -> pl.Expr:
+        """An extension replaces the tables one by one, before the record says so."""
+        finished = pl.col("session") < int(self.manifest.experiment["sessions"])
+        if len(self.manifest.tags) > len(self.manifest.conditions):
+            for key in KEY:
+                finished &= pl.col(key).is_in(list({c.key[key] for c in self.manifest.conditions}))
+        return finished
+
+    def _file(self, table: str) -> pl.LazyFrame:
+        path = self.folder / f"{table}.parquet"
+        file = pl.scan_parquet(path, glob=False)
+        try:
+            file.collect_schema()
+        except (OSError, pl.exceptions.PolarsError):
+            raise BadInput(
+                f"{path} is missing or damaged: running again with the same --out rebuilds it"
+            ) from None
+        return file

@@ -1,0 +1,1 @@
+"""What a run writes: run.json, shards of sessions, prepared files and the tables."""

@@ -1,0 +1,70 @@
+"""Stores experts and trained teachers: arrays and a JSON description in one .npz, no pickle."""
+
+import hashlib
+import json
+import zipfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...environment.tasks import TASKS
+from ...environment.tasks.base import TaskSettings
+from ...protocol.errors import BadInput
+from ...protocol.support.arrays import Arrays
+from ..execution.sessions import File
+from .atomic import replacing
+
+FORMAT = 1
+
+
+@dataclass
+class Stored:
+    arrays: Arrays
+    about: dict[str, Any]
+
+    @cached_property
+    def file(self) -> File:
+        digest = hashlib.sha256()
+        for name in sorted(self.arrays):
+            digest.update(self.arrays[name].tobytes())
+        return File(digest.hexdigest()[:16], self.arrays)
+
+
+def save(path: Path, role: str, task: TaskSettings, stored: Stored) -> None:
+    about = stored.about | {"format": FORMAT, "role": role, "task": _identity(task)}
+    entries: dict[str, Any] = {"about": np.array(json.dumps(about)), **stored.arrays}
+    with replacing(path) as draft, draft.open("wb") as target:
+        np.savez(target, **entries)
+
+
+def load(path: Path, role: str, task: TaskSettings) -> Stored:
+    try:
+        with np.load(path, allow_pickle=False) as content:
+            arrays = dict(content)
+        about = json.loads(str(arrays.pop("about")))
+        version, made_as, made_for = about["format"], about["role"], about["task"]
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+        raise BadInput(f"{path} is not the file of a Tutelage {role}") from None
+    if version != FORMAT:
+        raise BadInput(f"{path} has format {version}, and this release reads {FORMAT}: upgrade")
+    if made_as != role:
+        raise BadInput(f"{path} holds a Tutelage {made_as}, not a {role}")
+    if made_for != (wanted := _identity(task)):
+        same = made_for["name"] == wanted["name"]
+        other = "other states or actions" if same else repr(made_for["name"])
+        bounds = f" (task.low = {made_for['low']}, task.high = {made_for['high']})" * same
+        raise BadInput(f"{path} was made for another task: {other}{bounds}, not {wanted['name']!r}")
+    return Stored(arrays, about)
+
+
+def _identity(task: TaskSettings) -> dict[str, Any]:
+    """What a file depends on. Other starts leave it usable."""
+    world = msgspec.to_builtins(task.world())
+    name = task.default_name(TASKS.spec(task).kind)
+    return {"name": name, **{key: world[key] for key in ("actions", "low", "high")}}

@@ -1,0 +1,149 @@
+"""Shards: each batch's finished sessions in one file under pieces/, from which a run resumes.
+
+A shard is an .npz of the referee's records. The worker that played the batch compresses it, so
+that the orchestrator has only to write it down.
+"""
+
+import io
+import json
+import zipfile
+import zlib
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...protocol.errors import Fault
+from ...protocol.support.arrays import Array, Arrays
+from ..execution.outcome import Outcome
+from .atomic import replacing
+
+FORMAT = 1
+TABLES = ("episodes", "evaluations", "ledger")
+WRITERS = 4  # on a large cluster, shards come faster than a disk confirms them one by one
+
+# What zipfile raises, depending on which byte is wrong.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError, ValueError)
+
+
+class Shard(NamedTuple):
+    name: str  # after its first session, which no other shard holds
+    content: bytes
+
+
+class Inventory(NamedTuple):
+    finished: Array  # [condition, session]: whether a sound shard holds it
+    damaged: list[Path]
+
+
+def make_shard(outcome: Outcome) -> Shard | None:
+    """Each lane's tag is that of its condition in run.json."""
+    if not len(outcome.episodes):
+        return None
+    finished = np.unique(outcome.episodes["lane"])
+    about = {"format": FORMAT, "messages": outcome.done.messages if outcome.done else {}}
+    arrays = {
+        "about": np.array(json.dumps(about)),
+        "lanes": outcome.lanes,
+        "finished": finished,
+        **{table: getattr(outcome, table) for table in TABLES},
+    }
+    content = io.BytesIO()
+    # numpy's own savez_compressed takes several times as long, for a few percent.
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+    tag, session = outcome.lanes[finished[0]]
+    return Shard(f"{tag}-{session}.npz", content.getvalue())
+
+
+@contextmanager
+def saving(folder: Path) -> Iterator[Callable[[Shard | None], None]]:
+    """Yields a function that saves a shard. All that it was given are on disk on leaving."""
+    writes: deque[Future[None]] = deque()
+
+    def write(shard: Shard) -> None:
+        with replacing(folder / "pieces" / shard.name) as draft:
+            draft.write_bytes(shard.content)
+
+    def save(shard: Shard | None) -> None:
+        if shard is not None:
+            writes.append(writers.submit(write, shard))
+        while writes and (len(writes) > WRITERS or writes[0].done()):
+            writes.popleft().result()
+
+    with ThreadPoolExecutor(WRITERS) as writers:
+        yield save
+    for last in writes:
+        last.result()
+
+
+def scan(folder: Path, tags: Sequence[int], sessions: int) -> Inventory:
+    """Which sessions are stored. Every shard is read whole, against its checksums."""
+    inventory = Inventory(np.zeros((len(tags), sessions), bool), [])
+    for path in _paths(folder):
+        shard = _read(path, "lanes", "finished", *TABLES)
+        if shard is None:
+            inventory.damaged.append(path)
+            continue
+        _, condition, session = _places(shard, tags, sessions)
+        inventory.finished[condition, session] = True
+    return inventory
+
+
+def read_table(
+    folder: Path, table: str, tags: Sequence[int], sessions: int
+) -> Iterator[tuple[Array, ...]]:
+    """For each shard: its records; and each session's condition, number, first row and rows."""
+    for shard in _sound_shards(folder, "lanes", "finished", table):
+        lane, condition, session = _places(shard, tags, sessions)
+        records = shard[table]
+        first, end = np.searchsorted(records["lane"], [lane, lane + 1])
+        yield records, condition, session, first, end - first
+
+
+def count_messages(folder: Path) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for shard in _sound_shards(folder):
+        counts.update(json.loads(str(shard["about"]))["messages"])
+    return dict(counts)
+
+
+def _places(shard: Arrays, tags: Sequence[int], sessions: int) -> tuple[Array, Array, Array]:
+    """Lane, condition and session. An extension that was given up leaves others, unwanted."""
+    lanes = shard["finished"]
+    tag, session = shard["lanes"][lanes].T
+    numbers = np.full(max(*tags, tag.max()) + 1, -1)
+    numbers[tags] = range(len(tags))
+    wanted = (numbers[tag] >= 0) & (session < sessions)
+    return lanes[wanted], numbers[tag[wanted]], session[wanted]
+
+
+def _paths(folder: Path) -> list[Path]:
+    return sorted(folder.glob("pieces/*.npz"))
+
+
+def _sound_shards(folder: Path, *names: str) -> Iterator[Arrays]:
+    for path in _paths(folder):
+        if (shard := _read(path, *names)) is None:
+            raise Fault(f"{path} is damaged: the same command plays its sessions again")
+        yield shard
+
+
+def _read(path: Path, *names: str) -> Arrays | None:
+    """These arrays, or None from a damaged shard. A file that cannot be read is not damaged."""
+    content = io.BytesIO(path.read_bytes())
+    try:
+        with zipfile.ZipFile(content) as archive:
+            shard = {
+                name: np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+                for name in ("about", *names)
+            }
+        return shard if json.loads(str(shard["about"]))["format"] == FORMAT else None
+    except _DAMAGE:
+        return None

@@ -1,0 +1,132 @@
+"""Joins a run's shards into the tables that users read.
+
+A shard holds sessions from all over a table, and the table may not fit in memory. So the shards
+are copied end to end into a scratch file, and each session is then read back in its turn. The
+tables come out byte for byte the same however the run was cut into shards.
+"""
+
+import itertools
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from ...protocol.errors import Fault
+from ...protocol.rows import NO_ACTION
+from ...protocol.support.arrays import Array
+from .atomic import replacing
+from .manifest import KEY, ConditionRecord
+from .shards import TABLES, read_table
+
+ROWS_AT_ONCE = 250_000
+
+_EPISODE = (
+    *(pl.col(name).cast(pl.Int64) for name in ("session", "episode", "steps")),
+    pl.col("reward"),
+    pl.col("terminated", "success").cast(pl.Boolean),
+)
+_COLUMNS = {
+    "episodes": (*_EPISODE, pl.col("advice", "watched", "look_aheads").cast(pl.Int64)),
+    "evaluations": _EPISODE,
+    "ledger": (
+        *(pl.col(name).cast(pl.Int64) for name in ("session", "episode", "step")),
+        pl.col("state").arr.to_list(),
+        pl.col("giver"),
+        *(pl.col(name).cast(pl.Int64) for name in ("announced", "advised", "remaining")),
+        pl.when(pl.col("worse") != NO_ACTION).then(pl.col("worse").cast(pl.Int64)),
+    ),
+}
+TRAINING = pl.when(pl.col("trainings") > 1).then(
+    (pl.col("session") // pl.col("class_size") % pl.col("trainings")).alias("training")
+)
+"""Which of a teacher's trainings taught a session; null where there is only one."""
+
+
+def write_tables(
+    folder: Path, sessions: int, conditions: list[ConditionRecord], evaluated: bool
+) -> None:
+    for table in TABLES:
+        if table == "evaluations" and not evaluated:
+            continue
+        with (
+            replacing(folder / f"{table}.parquet") as draft,
+            tempfile.TemporaryFile(dir=folder) as scratch,
+        ):
+            index = _Index(scratch, len(conditions), sessions)
+            for shard in read_table(folder, table, [c.tag for c in conditions], sessions):
+                index.add(*shard)
+            if index.missing:
+                raise Fault(f"pieces have gone from {folder}: the same command plays them again")
+            _sink((_label(rows, table, conditions) for rows in index.in_order()), draft)
+
+
+class _Index:
+    """Where each session's rows lie in the scratch file. A session added twice counts once."""
+
+    def __init__(self, scratch: IO[bytes], conditions: int, sessions: int) -> None:
+        self.scratch, self.sessions = scratch, sessions
+        self.offsets = np.full(conditions * sessions, -1)
+        self.counts = np.zeros(conditions * sessions, int)
+
+    def add(
+        self, records: Array, condition: Array, session: Array, first: Array, count: Array
+    ) -> None:
+        self.row = records.dtype
+        place = condition.astype(int) * self.sessions + session
+        self.offsets[place] = self.scratch.tell() + first * self.row.itemsize
+        self.counts[place] = count
+        self.scratch.write(records.tobytes())
+
+    @property
+    def missing(self) -> bool:
+        return bool((self.offsets < 0).any())
+
+    def in_order(self) -> Iterator[pl.DataFrame]:
+        """Whole sessions, by condition and number, about `ROWS_AT_ONCE` rows at a time."""
+        parts = (self.counts.cumsum() - self.counts) // ROWS_AT_ONCE
+        cuts = [0, *np.flatnonzero(np.diff(parts)) + 1, len(parts)]
+        for start, end in itertools.pairwise(cuts):
+            counts, content = self.counts[start:end], bytearray()
+            for offset, count in zip(
+                self.offsets[start:end].tolist(), counts.tolist(), strict=True
+            ):
+                self.scratch.seek(offset)
+                content += self.scratch.read(count * self.row.itemsize)
+            records = np.frombuffer(content, self.row)
+            condition, session = np.divmod(np.arange(start, end).repeat(counts), self.sessions)
+            columns = {name: records[name].copy() for name in self.row.names or ()}
+            yield pl.DataFrame({"condition": condition, "session": session, **columns})
+
+
+def _label(rows: pl.DataFrame, table: str, conditions: list[ConditionRecord]) -> pl.DataFrame:
+    """The records with their conditions' names and settings, in the columns that users see."""
+    swept = list(dict.fromkeys(name for condition in conditions for name in condition.swept))
+    labels = pl.DataFrame(
+        {key: [getattr(c, key) for c in conditions] for key in (*KEY, "class_size", "trainings")}
+        | {
+            name: pl.Series([c.swept.get(name) for c in conditions], dtype=pl.Float64)
+            for name in swept
+        }
+    )
+    rows = rows.hstack(labels[rows["condition"]])
+    if table == "ledger":
+        givers = pl.Series([giver for c in conditions for giver in c.givers])
+        firsts = pl.Series(np.cumsum([0, *(len(c.givers) for c in conditions)]))
+        rows = rows.with_columns(giver=givers[firsts[rows["condition"]] + rows["giver"]])
+    training = [TRAINING] if any(c.trainings > 1 for c in conditions) else []
+    return rows.select(*KEY, *_COLUMNS[table], *training, *swept)
+
+
+def _sink(parts: Iterator[pl.DataFrame], path: Path) -> None:
+    first = next(parts)
+    table = register_io_source(lambda *_: itertools.chain([first], parts), schema=first.schema)
+    try:
+        table.sink_parquet(path)
+    except pl.exceptions.ComputeError as error:
+        with path.open("ab") as file:  # polars hides why a write failed, so one more has to say
+            file.write(bytes(2**16))
+        raise OSError(str(error)) from None

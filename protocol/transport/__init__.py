@@ -1,0 +1,1 @@
+"""How the protocol travels: ZeroMQ connections, both ends of them, keys and recording."""

@@ -1,0 +1,67 @@
+"""Runs the experiments and snippets of the README and of the pages on keys and methods."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from support import REPOSITORY, tutelage
+
+from tutelage.orchestrator import Experiment
+
+BLOCK = re.compile(r"^```(toml|python)\n(.*?)^```", re.M | re.S)
+PAGES = ["README.md", "docs/experiments.md", "docs/methods.md", "docs/gymnasium.md"]
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_examples_run(page, tmp_path):
+    blocks = BLOCK.findall((REPOSITORY / page).read_text())
+    assert blocks
+    for number, (language, text) in enumerate(blocks):
+        if module := re.match(r"# (\w+\.py)", text):
+            (tmp_path / module[1]).write_text(text)
+            continue
+        file = tmp_path / f"example{number}.{language}"
+        file.write_text(text)
+        if language == "toml":
+            ended = tutelage("run", file, cwd=tmp_path)
+        else:
+            ended = subprocess.run([sys.executable, file], cwd=tmp_path, capture_output=True)
+        assert ended.returncode == 0, ended.stderr
+
+
+def test_every_link_leads_somewhere():
+    for page in [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]:
+        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_every_shipped_experiment_is_valid():
+    files = list((REPOSITORY / "orchestrator/experiments").rglob("*.toml"))
+    assert len(files) > 10
+    for file in files:
+        assert Experiment.from_file(file).conditions
+
+
+def test_the_survey_of_speed_runs():
+    command = [sys.executable, "benchmarks/survey.py", "--sessions", "2", "--only", "No teacher"]
+    ended = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, timeout=280)
+    assert re.search(r"No teacher( \| [\d.]+ / [\d.]+){3}", ended.stdout), ended.stderr
+
+
+def test_the_commands_and_snippets_of_the_critic_critic_page_run(tmp_path, monkeypatch):
+    page = (REPOSITORY / "docs/critic-critic.md").read_text()
+    blocks = dict(re.findall(r"```(toml|python)\n(.*?)```", page, re.DOTALL))
+    (tmp_path / "guided.toml").write_text(blocks["toml"])
+    (tmp_path / "orchestrator").symlink_to(REPOSITORY / "orchestrator")
+    first, *others = (
+        line.split() for line in re.findall(r"^tutelage (run .*)", page, re.MULTILINE)
+    )
+    ended = tutelage(*first, "--set", "sessions=2", cwd=tmp_path)
+    assert ended.returncode == 0, ended.stderr
+    monkeypatch.chdir(tmp_path)
+    exec(blocks["python"], names := {})
+    assert len(names["late"]) == 2 * 10
+    assert others
+    for _, file, *options in others:
+        assert Experiment.from_file(file, options[1::2]).conditions
