@@ -17,7 +17,12 @@ from ..td import importance
 NEVER, IMPORTANT, UNCERTAIN, VISITS = range(4)
 ASKING = {"never": NEVER, "important": IMPORTANT, "uncertain": UNCERTAIN, "visits": VISITS}
 
-NOTE = layout(("visits", "i4"), ("advised", "i4"), ("chance", "f4"))
+NOTE = layout(
+    ("visits", "i4"),
+    ("asks_from", "i4"),  # the first episode in which the student may ask here again
+    ("advised", "i4"),
+    ("chance", "f4"),
+)
 _LANE = layout(
     ("ask_threshold", "f8"), ("reuse", "f8"), ("stream", *STREAM), ("when", "i4"), ("asks", "i4")
 )
@@ -37,7 +42,7 @@ class AskingAndReuse(NamedTuple):
             return
         recalled = self.recall(seen.lane, place)
         if recalled == NO_ACTION:
-            lane.asks = self.wants_advice(seen.lane, place, learner.q)
+            lane.asks = self.wants_advice(seen, place, learner.q)
         else:
             choice.action = recalled
 
@@ -51,22 +56,25 @@ class AskingAndReuse(NamedTuple):
         return NO_ACTION
 
     @kernel
-    def note(self, number: int, place: int, advice: Record) -> None:
-        if self.lanes[number].reuse and advice.action != NO_ACTION:
-            self.notes[number, place].advised, self.notes[number, place].chance = advice.action, 1
+    def note(self, seen: Record, place: int, advice: Record) -> None:
+        lane = self.lanes[seen.lane]
+        if advice.action != NO_ACTION and (lane.reuse or lane.when == VISITS):
+            note = self.notes[seen.lane, place]
+            note.advised, note.chance, note.asks_from = advice.action, 1, seen.episode + 1
 
     @kernel
-    def wants_advice(self, number: int, place: int, values: Array) -> bool:
+    def wants_advice(self, seen: Record, place: int, values: Array) -> bool:
         """Whether to ask, given its own action values."""
-        lane = self.lanes[number]
+        lane = self.lanes[seen.lane]
         if lane.when == IMPORTANT:
             return bool(importance(values) > lane.ask_threshold)
         if lane.when == UNCERTAIN:
             return bool(importance(values) < lane.ask_threshold)
         if lane.when == VISITS:
-            visits = self.notes[number, place].visits
-            self.notes[number, place].visits += 1
-            return bool(uniform(lane.stream) < 1.5 ** -np.sqrt(visits))
+            note = self.notes[seen.lane, place]
+            chance = 1.5 ** -np.sqrt(note.visits)
+            note.visits += 1
+            return bool(seen.episode >= note.asks_from and uniform(lane.stream) < chance)
         return False
 
 

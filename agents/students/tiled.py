@@ -53,7 +53,7 @@ class TiledStudent(NamedTuple):
                 self.fetch_ahead(ahead, i - first)
                 active = self.td.lanes[seen.lane].active
                 self.memory.remember(self.td.weights, seen, active, advice[i])
-                self.asking.note(seen.lane, active[0], advice[i])
+                self.asking.note(seen, active[0], advice[i])
                 steps[i].action = bound_action(self.lanes[seen.lane].intended, advice[i])
             self.commit(block, steps[first:])
 

@@ -9,8 +9,10 @@ from support import WORLD, begin_for, lead, one_row, row_of
 from tutelage.agents.students import make_student
 from tutelage.orchestrator import Experiment, run
 from tutelage.protocol import rows
+from tutelage.protocol.specs import World
 
 HERE, THERE = np.array([0.3, 0.3]), np.array([-0.7, -0.7])
+TABLE = World(actions=3, low=[0.0, 0.0], high=[3.0, 3.0], discrete=True, step_cap=6)
 
 
 class Probe:
@@ -120,6 +122,30 @@ def test_asking_by_visits_fades_as_in_ad_hoc():
     student, _ = make_student(begin_for("sarsa", {"ask": "visits"}, lanes=400))
     shares = [asks(student, 400, state=HERE) for _ in range(17)]
     np.testing.assert_allclose(shares, 1.5 ** -np.sqrt(np.arange(17)), atol=0.08)
+
+
+@pytest.mark.parametrize(
+    ("world", "advised", "other"),
+    [(WORLD, HERE, THERE), (TABLE, [1, 1], [1, 2])],
+    ids=["tiles", "table"],
+)
+def test_asking_by_visits_skips_a_state_already_advised_in_this_episode(world, advised, other):
+    student, _ = make_student(begin_for("sarsa", {"ask": "visits"}, world, lanes=400))
+    seen = one_row(rows.observation(2), state=advised, episode=3).repeat(400)
+    seen["lane"] = range(400)
+    said, steps = np.zeros(400, rows.ANNOUNCEMENT), np.zeros(400, rows.STEP)
+    advice = one_row(rows.ADVICE, action=-1, worse=-1).repeat(400)
+    advice["action"][:200] = 2  # the other lanes ask too, and get no answer
+    student.announce(seen, said)
+    student.follow(seen, advice, steps)
+
+    student.announce(seen, said)
+    assert not said["asks"][:200].any()
+    assert said["asks"][200:].mean() == pytest.approx(1 / 1.5, abs=0.1)
+    assert asks(student, 200, state=other, episode=3) == 1
+    for _ in range(7):  # these visits count, though it does not ask
+        assert asks(student, 200, state=advised, episode=3) == 0
+    assert asks(student, 200, state=advised, episode=4) == pytest.approx(1.5**-3, abs=0.1)
 
 
 def test_advice_is_reused_with_a_decaying_chance():
