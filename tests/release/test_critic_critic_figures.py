@@ -45,9 +45,11 @@ def test_a_full_batch_that_fits_in_one_tick_meets_the_default_deadline(tmp_path)
     assert len(episodes) == 400
 
 
-def test_the_tiled_students_learn_the_flyer_led_or_not(tmp_path):
+def test_the_tiled_students_learn_the_flyer_and_advice_helps_sarsa(tmp_path):
     students = [{"kind": "sarsa"}, {"kind": "q-learning"}]
     teachers = [{"kind": "none"}, {"kind": "leading", "episodes": 5}]
     experiment = Experiment(task="flyer", sessions=10, student=students, teacher=teachers)
     summary = run(experiment, tmp_path, report=False).summary
     assert summary["late_reward"].min() > -150
+    led = summary.filter(student="sarsa", teacher="leading")
+    assert led["reward_vs_none_low"].item() > 0
