@@ -21,13 +21,16 @@ from .claims import MISTAKES, NEGLIGIBLE, Which, find, judge
 EXPERIMENTS = Path(__file__).parent.parent / "experiments" / "paper"
 NAMES = ("budget-50", "other-budgets", "max-update")
 
+DIFFERENCES = "Differences in steps per episode, first minus second, so below 0 favours the first. "
 RULE = (
-    "Differences in steps per episode, first minus second, so below 0 favours the first. "
     "“Better” holds if the 95% interval is below 0, and does not if the interval rules out a gain "
     f"of {NEGLIGIBLE:g}. “The same” and “needs no” hold if it rules out a gap of {NEGLIGIBLE:g}, "
     "and do not if it shows one. Anything else is unclear."
 )
-QUICK = " This is the quick version: its teachers are barely trained, so its verdicts mean little."
+NO_VERDICTS = (
+    "No claim is judged. The quick version has short sessions, a weak expert and barely trained "
+    "teachers, so its differences say nothing about the paper. Run without --quick for verdicts."
+)
 
 
 def reproduce_paper(out: Path, quick: bool, printed: bool, workers: int | None) -> TextTable:
@@ -43,9 +46,11 @@ def reproduce_paper(out: Path, quick: bool, printed: bool, workers: int | None) 
         for name in NAMES
     ]
     verdicts = judge(runs)
+    if quick:  # its intervals are about a smaller experiment than the one that the claims are about
+        verdicts = verdicts.with_columns(verdict=pl.lit("not judged"))
     with replacing(out / "claims.csv") as draft:
         verdicts.write_csv(draft, float_precision=2)
-    table = _table(verdicts, RULE + QUICK * quick)
+    table = _table(verdicts, DIFFERENCES + (NO_VERDICTS if quick else RULE))
     records = {name: result.record for name, result in zip(NAMES, runs, strict=True)}
     title = "Zimmer, Viappiani and Weng (2014), reproduced"
     drawn = pictures(runs)

@@ -1,20 +1,17 @@
-"""Teachers that learn: training, checkpoints, files, and the paper's reproduction."""
+"""Teachers that learn: training, checkpoints and files."""
 
-import json
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support import row_of, tutelage
+from support import row_of
 
 from tutelage.agents.experts.tiled import from_table
 from tutelage.orchestrator import BadInput, Experiment, run
 from tutelage.orchestrator.execution.sessions import File, Pairing, PreparedTeacher, SessionConfig
 from tutelage.orchestrator.execution.trio import LaunchOptions
 from tutelage.orchestrator.execution.worker import Worker
-from tutelage.orchestrator.paper.claims import claims, verdict
 from tutelage.orchestrator.preparation.sarsa_training import teach_in_turn
 from tutelage.orchestrator.preparation.trainer import Training
 from tutelage.orchestrator.storage import artifacts
@@ -112,33 +109,3 @@ def test_search_finds_better_timing_than_it_starts_from(tmp_path):
     results = play(tmp_path, teachers, student=student, sessions=20, episodes=20, budget=20)
     start = row_of(results, "mistake-correcting")
     assert row_of(results, "search")["steps_high"] < start["steps_low"]
-
-
-@pytest.mark.parametrize(
-    ("says", "low", "high", "expected"),
-    [
-        ("better", -30, -1, "holds"),
-        ("better", -30, 1, "unclear"),
-        ("better", -5, 5, "does not hold"),
-        ("the same", -5, 5, "holds"),
-        ("the same", -15, 5, "unclear"),
-        ("the same", -30, -15, "does not hold"),
-        ("no worse", -30, 5, "holds"),
-        ("no worse", 15, 30, "does not hold"),
-    ],
-)
-def test_the_rule_for_claims(says, low, high, expected):
-    assert verdict(says, low, high) == expected
-
-
-def test_reproduce_quick_draws_every_figure_and_judges_every_claim(tmp_path):
-    ended = tutelage("reproduce", "--quick", "--out", "paper", cwd=tmp_path)
-    assert ended.returncode == 0, ended.stderr
-    judged = pl.read_csv(tmp_path / "paper/claims.csv")
-    assert judged["claim"].to_list() == [claim.text for claim in claims()]
-    early = judged.filter(pl.col("claim").str.starts_with("Early advising succeeds"))
-    assert early["verdict"].item() == "holds"
-    drawn = sorted(path.stem for path in tmp_path.glob("paper/figures/*.pdf"))
-    assert drawn == [f"figure-{number}" for number in range(2, 9)]
-    record = json.loads((tmp_path / "paper/budget-50/run.json").read_text())
-    assert record["experts"][0]["kind"] == "learned"
