@@ -50,9 +50,10 @@ def whole_commands(sessions: int) -> None:
 def longest_reply() -> None:
     """The car with one example has the least memory for a lane, so the most lanes in a batch."""
     experiment = Experiment(student=STUDENT, teacher={"kind": "leading", "episodes": 1})
-    ((student, teacher, budget, _),) = experiment.conditions
+    (condition,) = experiment.conditions
     config = SessionConfig(experiment.task, 2, 0, "benchmark")
-    pairing = Pairing(student, (PreparedTeacher(teacher, budget, {"expert": File("none", {})}),))
+    teacher = PreparedTeacher(condition.teacher, condition.budget, {"expert": File("none", {})})
+    pairing = Pairing(condition.student, (teacher,))
     refs, _ = next(pack(config, first_sessions(pairing, 10_000), Packing("zmq"), 1, lambda _: {}))
     begin = Begin(0, VERSION, config.world, 2, True, config.batch(refs).student)
     role = make_student(begin).role

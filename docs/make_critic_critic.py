@@ -125,11 +125,14 @@ class Followed:
 
     def __init__(self, begin):
         self.student, self.keep = make_student(begin)
-        self.role, self.follow, self.paths = self, self.student.follow, []
+        self.role, self.paths = self, []
 
     def announce(self, observations, announcements):
         self.extend_path(observations[0])
         self.student.announce(observations, announcements)
+
+    def follow(self, observations, advice, steps):
+        self.student.follow(observations, advice, steps)
 
     def act(self, observations, steps):
         self.extend_path(observations[0])
