@@ -1,4 +1,4 @@
-"""Keeps docs/protocol.md true: its exchange, its row layouts, its fields and its limits."""
+"""Keeps docs/protocol.md true: its row layouts, fields and limits, and its appendix's exchange."""
 
 import re
 import threading
@@ -67,7 +67,8 @@ def transcript(folder):
 
 
 def test_the_exchange_is_a_real_one(tmp_path):
-    assert f"```text\n{transcript(tmp_path)}\n```" in section("A real exchange")
+    appendix = (REPOSITORY / "docs/protocol-exchange.md").read_text()
+    assert f"```text\n{transcript(tmp_path)}\n```" in appendix
 
 
 @pytest.mark.parametrize(
