@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..protocol.errors import BadInput, Fault
+from ..protocol.support.operating_system import refuse_windows
 
 if TYPE_CHECKING:
     from .experiment.experiment import Experiment
@@ -30,4 +31,5 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line starts without numba and polars."""
     if name not in _HOMES:
         raise AttributeError(name)
+    refuse_windows()
     return getattr(import_module(_HOMES[name], __name__), name)

@@ -1,7 +1,7 @@
 """The progress bar: one stage at a time, counted in episodes."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 
 from rich import progress as bars
@@ -36,7 +36,8 @@ def show_progress(visible: bool) -> Iterator[ProgressBar]:
     )
     can_show = find_spec("ipywidgets") if console.is_jupyter else console.is_terminal
     hidden = not (visible and can_show)
-    with bars.Progress(
+    display = bars.Progress(
         *columns, console=console, transient=True, disable=hidden, refresh_per_second=4
-    ) as display:
+    )
+    with nullcontext() if hidden else display:  # rich 13 ends even a hidden bar with an empty line
         yield ProgressBar(display)

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
+import dask.config
 from distributed import Client, KilledWorker
 from distributed.client import ClosedClientError
 from distributed.protocol.serialize import to_serialize
@@ -32,6 +33,7 @@ COUNT_EVERY = 2.0  # seconds between counts of the workers
 REPORTS_A_SECOND = 50  # of progress, from all workers together
 LEAST_TO_ANSWER = 30.0  # seconds, since a scheduler may be busy importing us
 MAX_NAMED = 10
+DEMAND = "tutelage-demand"  # names the tasks that only ask for workers
 
 
 class ClusterEngine(Engine):
@@ -67,6 +69,8 @@ class ClusterEngine(Engine):
         self._refuse(self._ask(client.run, missing_on_worker, self._run, on_error="ignore"))
 
     def submit(self, job: Callable[[Worker, Item], Result], item: Item) -> Future[Result]:
+        if not self._out:  # an adaptive cluster rightly has no workers while it has no jobs
+            self._had_workers = time.monotonic()
         if job is not self._job[0]:
             self._job = job, uuid.uuid4().hex
             sealed = to_serialize(job)  # type: ignore[no-untyped-call]
@@ -120,12 +124,33 @@ class ClusterEngine(Engine):
 
     def _await_workers(self, workers: int) -> None:
         deadline = time.monotonic() + self._patience
-        if self._count() < workers:
-            self._progress.say(f"Waiting up to {self._patience:g} s for workers")
-        while (present := self._count()) < workers:
-            if time.monotonic() > deadline:
-                raise Fault(f"{present} of {workers} workers came in {self._patience:g} s (--wait)")
-            time.sleep(0.2)
+        if self._count() >= workers:
+            return
+        self._progress.say(f"Waiting up to {self._patience:g} s for workers")
+        with self._demanding(workers):
+            while (present := self._count()) < workers:
+                if time.monotonic() > deadline:
+                    waited = f"{self._patience:g} s (--wait)"
+                    raise Fault(f"{present} of {workers} workers came in {waited}")
+                time.sleep(0.2)
+
+    @contextmanager
+    def _demanding(self, threads: int) -> Iterator[None]:
+        """An adaptive cluster starts workers only for tasks that wait.
+
+        These tasks need a resource that no worker has, and are said to be long, so that the
+        cluster wants a thread for each of them.
+        """
+        duration = {f"distributed.scheduler.default-task-durations.{DEMAND}": "365d"}
+        self._ask(self._client.run_on_scheduler, dask.config.set, duration)
+        keys = [f"{DEMAND}-{number}-{self._run}" for number in range(threads)]
+        with self._reaching():
+            tasks = self._client.map(abs, range(threads), key=keys, resources={DEMAND: 1})
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.release()
 
     def _other_releases(self) -> dict[str, str | None]:
         """Asked with the standard library alone, which a machine without Tutelage has too."""

@@ -1,8 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
-import atexit
-import gc
-import os
+import logging
 import re
 import signal
 import sys
@@ -11,11 +9,13 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from ...protocol.errors import BadInput, Fault
+from ...protocol.errors import BadInput
+from ...protocol.support.operating_system import raise_open_file_limit, refuse_windows
 from .agents import check, replay, show
 from .results import report, reproduce
 from .run import run
 from .serve import keys, serve
+from .streams import protect_streams
 
 app = typer.Typer(
     help="Teach reinforcement-learning agents on a budget.",
@@ -45,29 +45,53 @@ def _options(
     pass
 
 
-def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    atexit.register(gc.freeze)  # or the collector combs through every module on leaving
+def main() -> NoReturn:
     try:
-        app([_with_home(word) for word in sys.argv[1:]])
+        refuse_windows()
     except BadInput as error:
-        _exit(2, error)
-    except (Fault, OSError) as error:
-        _exit(1, error)
-    except SystemExit as ending:
-        if ending.code == 130:  # typer's word for Ctrl-C
-            resumes = sys.argv[1] in ("run", "reproduce")
-            _exit(130, "interrupted; the same command resumes" if resumes else "interrupted")
-        raise
+        print(f"tutelage: {error}", file=sys.stderr)
+        sys.exit(2)
+    from ..processes.descendants import adopt_orphans, children
+    from . import ending
+
+    raise_open_file_limit()
+    output = protect_streams()
+    output.exit_on_failure = sys.argv[1:2] == ["show"]  # printing is all that it does
+    inherited = children()  # such as the `tee` of `> >(tee log)`
+    adopt_orphans()
+    status = 1
+    try:
+        try:
+            ending.interrupt_on_signals()
+            ending.silence_shortages_in_threads()
+            status = _run_command([_with_home(word) for word in sys.argv[1:]])
+        except BaseException as error:
+            status = ending.explain(error)
+        output.exit_on_failure = False
+        sys.stdout.flush()
+        if output.failure and not status:
+            status = 1
+            ending.tell(f"cannot write to standard output: {output.failure.strerror}")
+    finally:
+        ending.leave(status, inherited)
+
+
+def _run_command(words: list[str]) -> int:
+    from ..processes.descendants import fork_and_supervise
+    from .ending import tell
+
+    # These transports play a user's environment in this process, which it can end in any way.
+    in_process = re.match(r"run .*--transport[= ](direct|fused)\b", " ".join(words), re.DOTALL)
+    if in_process and (status := fork_and_supervise()) is not None:
+        if status < 0:
+            tell(f"the run died of signal {-status} ({signal.strsignal(-status)})")
+        return status if status >= 0 else 128 - status
+    # matplotlib warns at length of a font cache that it cannot write, and works without it.
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    app(words)
+    return 0
 
 
 def _with_home(word: str) -> str:
     """Shells leave the tilde in `--out=~/runs`."""
     return re.sub(r"^(--[\w-]+=)?~(?=/)", lambda found: f"{found[1] or ''}{Path.home()}", word)
-
-
-def _exit(status: int, reason: object) -> NoReturn:
-    print(f"tutelage: {reason}", file=sys.stderr, flush=True)
-    sys.stdout.flush()
-    os._exit(status)  # all is cleaned up, and a thread that is compiling would hold up the exit

@@ -10,36 +10,53 @@ import itertools
 import os
 import secrets
 from collections.abc import Callable
-from functools import cache, partial, wraps
-from pathlib import Path
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import numba
-import platformdirs
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.bytecode import FunctionIdentity
 from numba.extending import intrinsic, is_jitted, overload_method, register_jitable
 
 from .arrays import Array
-from .release import source_digest
+from .kernel_cache import KernelCache
+from .operating_system import refuse_windows
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Role = TypeVar("Role")
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _METHOD_ARGUMENTS: dict[str, int] = {}
+_UNTESTED_NUMBA = (
+    f"numba {numba.__version__} does not number its symbols with FunctionIdentity._unique_ids, so "
+    "cached kernels could give wrong results: install the numba that Tutelage requires"
+)
 
-# numba numbers its symbols from 1 in every process, so cached code that two processes compiled for
-# different record layouts could share a symbol, and the wrong one would run.
-FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
+
+def _number_symbols_at_random() -> None:
+    """numba numbers its symbols from 1 in every process.
+
+    Cached code that two processes compiled for different record layouts could so share a symbol,
+    and the wrong one would run.
+    """
+    first = secrets.randbits(48) + 2**48
+    FunctionIdentity._unique_ids = itertools.count(first)
+    if getattr(FunctionIdentity.from_function(lambda: None), "unique_id", None) != first:
+        raise ImportError(_UNTESTED_NUMBA)
+
+
+refuse_windows()
+if not hasattr(FunctionIdentity, "_unique_ids"):
+    raise ImportError(_UNTESTED_NUMBA)
+_number_symbols_at_random()
+os.register_at_fork(after_in_child=_number_symbols_at_random)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function or a named tuple's method on first use, and cache it on disk."""
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
-    compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    numba.config.CACHE_DIR = users_folder
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = KernelCache(function)
     if "." in function.__qualname__:
         _allow_method(function)
     return cast(Function, compiled)
@@ -114,10 +131,3 @@ def _allow_method(method: Callable[..., Any]) -> None:
 
     options = {"forceinline": True, **_OPTIONS}
     overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=options)(find)
-
-
-@cache
-def _cache_folder() -> str:
-    """A folder for this exact source: numba itself misses edits to a kernel's callees."""
-    home = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("tutelage")
-    return str(Path(home, source_digest()[:16]))

@@ -16,24 +16,33 @@ import zmq
 from .. import messages, rules
 from ..errors import Fault, broke, printable
 from ..messages import MAX_BYTES, VERSION, AnyMessage, Busy, Error, Message
+from ..support.operating_system import require_spare_files
+from .tcp_checks import ListenerProbe, host_is_lost
 
 POLL_SECONDS = 0.1
 """Seconds that one send or receive may block, so that a waiting role can check on its peers."""
 
-HUNG_UP = f"hung up: it died, closed its socket, or sent a message over {MAX_BYTES >> 20} MiB"
+HUNG_UP = (
+    "hung up: it died, became unreachable, closed its socket, "
+    f"or sent a message over {MAX_BYTES >> 20} MiB"
+)
 REFUSED = "refused this key: it is another role's, from another set of keys, or already in use"
 
-_REFUSALS = (
-    zmq.EVENT_HANDSHAKE_FAILED_AUTH
-    | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
-    | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
-)
+SPARE_FILES = 12  # for ZeroMQ's threads and one connection; with too few it aborts, or stalls
+
+_REFUSALS = zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+_CUT_SHORT = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+_OPENED = zmq.EVENT_ACCEPTED | zmq.EVENT_CONNECTED
 
 
 class Context(zmq.Context[zmq.SyncSocket]):
     """Our own, so that ending it leaves alone the sockets of a user's program."""
 
     _instance = None
+
+    def __init__(self, io_threads: int = 1) -> None:
+        super().__init__(io_threads)
+        self.set(zmq.MAX_SOCKETS, self.get(zmq.SOCKET_LIMIT))  # the default holds 341 connections
 
 
 Reply = TypeVar("Reply", bound=Message)
@@ -47,6 +56,7 @@ IDLE = 7 * 24 * 3600.0  # for which a role waits for its next request
 
 class Connection:
     def __init__(self, peer: str, deadline: float) -> None:
+        require_spare_files(SPARE_FILES)
         self.socket: zmq.SyncSocket = Context.instance().socket(zmq.DEALER)
         self.socket.rcvtimeo = self.socket.sndtimeo = round(POLL_SECONDS * 1000)
         self.socket.set(zmq.LINGER, 500)
@@ -56,6 +66,9 @@ class Connection:
         self._events: zmq.SyncSocket = Context.instance().socket(zmq.PAIR)
         self._events.set(zmq.RCVHWM, 0)
         self.handshakes, self._refused, self._dropped = 0, False, False
+        self._called: str | None = None  # the endpoint, if this side connects
+        self._descriptors: set[int] = set()  # of the tcp connections that are open
+        self._probe: ListenerProbe | None = None
         self.peer, self.seq, self.heard = peer, 0, False
         self.largest, self.max_busy = MAX_BYTES, MAX_BUSY
         self.while_waiting: Callable[[], None] = lambda: None  # called at each poll of a wait
@@ -63,24 +76,34 @@ class Connection:
         self.allow(deadline)
 
     def bind(self, endpoint: str) -> None:
-        self._monitor(zmq.EVENT_HANDSHAKE_SUCCEEDED)  # whoever is turned away is no concern
+        # Whoever is turned away is no concern.
+        self._monitor(0 if endpoint.startswith("ipc:") else _OPENED | zmq.EVENT_DISCONNECTED)
         self.socket.bind(endpoint)
 
     def connect(self, endpoint: str) -> None:
-        local = endpoint.startswith("ipc:")
-        refusals = 0 if local else _REFUSALS
-        self._monitor(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | refusals)
+        local, self._called = endpoint.startswith("ipc:"), endpoint
+        self._monitor(zmq.EVENT_DISCONNECTED | (0 if local else _OPENED | _REFUSALS | _CUT_SHORT))
         self.socket.set(zmq.RECONNECT_IVL, 10 if local else 100)
         self.socket.connect(endpoint)
 
     def met(self, within: float = 0) -> bool:
         """Whether the peer has ever been connected, or is within so many seconds."""
-        while self._events.poll(0 if self.handshakes else round(within * 1000)):
-            (event,) = struct.unpack_from("=H", self._events.recv_multipart()[0])
+        due, cut_short = time.monotonic() + within, False
+        while self._events.poll(0 if self.handshakes else _milliseconds_until(due)):
+            event, descriptor = struct.unpack_from("=HI", self._events.recv_multipart()[0])
             self.handshakes += event == zmq.EVENT_HANDSHAKE_SUCCEEDED
-            self._dropped |= event == zmq.EVENT_DISCONNECTED and self.handshakes > 0
             self._refused |= bool(event & _REFUSALS)
-            within = 0
+            cut_short |= event == _CUT_SHORT
+            if event & _OPENED:
+                self._descriptors.add(descriptor)
+            elif event == zmq.EVENT_DISCONNECTED:
+                self._descriptors.discard(descriptor)
+                self._dropped |= bool(self._called and self.handshakes)
+        if self.handshakes:
+            self._close_probe()
+        elif cut_short and self._called:
+            self._probe = self._probe or ListenerProbe(Context.instance(), self._called)
+            self._refused |= self._probe.refused()
         return self.handshakes > 0
 
     def trouble(self) -> str | None:
@@ -88,7 +111,8 @@ class Connection:
         if not self.met():
             return REFUSED if self._refused else None
         ready = self.socket.poll(0, zmq.POLLIN | zmq.POLLOUT)
-        gone = self._dropped or not ready & zmq.POLLOUT
+        lost = bool(self._descriptors) and all(map(host_is_lost, self._descriptors))
+        gone = lost or self._dropped or not ready & zmq.POLLOUT
         return HUNG_UP if self.handshakes > 1 or (gone and not ready & zmq.POLLIN) else None
 
     def close(self) -> None:
@@ -96,10 +120,16 @@ class Connection:
             self.socket.disable_monitor()
             self.socket.close()
             self._events.close(linger=0)
+            self._close_probe()
+
+    def _close_probe(self) -> None:
+        if self._probe:
+            self._probe.close()
+            self._probe = None
 
     def _monitor(self, events: int) -> None:
         address = f"inproc://events-{secrets.token_hex(8)}"
-        self.socket.monitor(address, events)
+        self.socket.monitor(address, zmq.EVENT_HANDSHAKE_SUCCEEDED | events)
         self._events.connect(address)
 
     def allow(self, deadline: float, grace: float = 0.0) -> None:
@@ -217,3 +247,7 @@ class Connection:
         absent = "" if self.met() else "never connected, and so "
         text = f"the {self.peer} {absent}missed its deadline of {self.deadline:g} s{extra}{more}"
         return Fault(text, self.peer, rules.CONNECTS if absent else rules.IN_TIME)
+
+
+def _milliseconds_until(due: float) -> int:
+    return max(round((due - time.monotonic()) * 1000), 0)

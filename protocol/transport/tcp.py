@@ -17,6 +17,7 @@ import zmq
 from ..errors import BadInput
 from ..specs import Value
 from .connection import Connection, Context
+from .tcp_checks import LOST_AFTER_TRIES
 
 DEFAULT_PORT = 7470
 
@@ -105,12 +106,11 @@ def _secure(connection: Connection, address: Address, keys: Keyring) -> None:
     connection.socket.curve_secretkey = keys.secret.encode()
     connection.socket.curve_publickey = keys.public.encode()
     connection.socket.set(zmq.IPV6, address.host.startswith("["))
-    # A lost host is given up in 4 s. A frozen process keeps its deadline: its kernel answers.
+    # These give up a lost host while the connection is idle, and `host_is_lost` while it is not.
     connection.socket.set(zmq.TCP_KEEPALIVE, 1)
     connection.socket.set(zmq.TCP_KEEPALIVE_IDLE, 1)
     connection.socket.set(zmq.TCP_KEEPALIVE_INTVL, 1)
-    connection.socket.set(zmq.TCP_KEEPALIVE_CNT, 3)
-    connection.socket.set(zmq.TCP_MAXRT, 4000)
+    connection.socket.set(zmq.TCP_KEEPALIVE_CNT, LOST_AFTER_TRIES)
 
 
 def make_keys(folder: Path, visitors: list[str]) -> list[Path]:

@@ -1,28 +1,51 @@
 """Roles on addresses of their own, and the keys that let them in. All addresses are loopback."""
 
 import random
+import select
 import shutil
+import socket
+import socketserver
 import stat
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import psutil
 import pytest
 import zmq
+from namespaces import unshared
 from peers import TINY, assert_same_play, external, flawed, kept_sessions, leaving_nothing, run_tiny
 from support import TUTELAGE, alive, tutelage, wait_until
 
 from tutelage.orchestrator import BadInput, Fault
 from tutelage.orchestrator.replay.reading import find_records
-from tutelage.protocol.messages import VERSION, Hello, encode
+from tutelage.protocol.messages import VERSION, Error, Hello, encode
 from tutelage.protocol.transport import tcp
 from tutelage.protocol.transport.connection import Connection
 from tutelage.protocol.transport.tcp import load_keys, make_keys
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs many loopback addresses")
 HELLO = Hello(0, VERSION, "teacher")
+
+
+class Forwarder(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+
+    def __init__(self, front, back, turned_away):
+        super().__init__(front, None)
+        self.back, self.turned_away = back, turned_away
+
+    def finish_request(self, caller, _):
+        with socket.socket() as callee, suppress(OSError):
+            if callee.connect_ex(self.back):
+                self.turned_away[self.back[1]] += 1
+                return
+            other = {caller: callee, callee: caller}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(2**16):
+                other[ready].sendall(data)
 
 
 class Hosts:
@@ -49,14 +72,26 @@ class Hosts:
         assert process.stdout.readline(), process.stderr.read()
         return process
 
-    def run(self, keys):
-        served = {"environment": self.of["environment"], "keys": self.folder / "orchestrator"}
+    def run(self, keys, address=None):
+        address = address or self.of["environment"]
+        served = {"environment": address, "keys": self.folder / "orchestrator"}
         return run_tiny(self.folder / "served", keys, **served)
 
     def caller(self, seat, keys):
         connection = self.stack.enter_context(closing(Connection("environment", 20)))
         tcp.call(connection, self.address, seat, keys)
         return connection
+
+    def forward(self):
+        """Another address, which leads to the environment's as `ssh -L` would."""
+        front = tcp.Address(self.address.host, 7480)
+        self.turned_away = dict.fromkeys(range(7470, 7473), 0)
+        for port in self.turned_away:
+            server = Forwarder((front.host, port + 10), (front.host, port), self.turned_away)
+            self.stack.enter_context(server)
+            threading.Thread(target=server.serve_forever, args=[0.05]).start()
+            self.stack.callback(server.shutdown)
+        return front
 
     def keys(self, role):
         return load_keys(self.folder / role, role, [])
@@ -166,6 +201,92 @@ def test_only_a_roles_own_key_is_let_in_and_only_once(hosts, tmp_path):
     with pytest.raises(Fault, match="refused this key"):
         hosts.caller("student", hosts.keys("student")).send(HELLO)
     assert not connections[1].met()
+
+
+def test_callers_wait_behind_a_forwarder_until_the_environment_listens(hosts, tmp_path):
+    front = hosts.forward().of("orchestrator")
+    roles = [hosts.serve(role, "--environment", front) for role in ("student", "teacher")]
+    with ThreadPoolExecutor() as threads:
+        results = threads.submit(hosts.run, {}, front)
+        wait_until(lambda: results.done() or min(hosts.turned_away.values()) > 20)
+        roles.append(hosts.serve("environment"))
+        assert_same_play(results.result(), run_tiny(tmp_path / "local"))
+    assert [role.wait(20) for role in roles] == [0, 0, 0]
+
+
+def test_a_forwarder_hides_neither_a_refused_key_nor_an_absent_environment(hosts, tmp_path):
+    make_keys(tmp_path / "foreign", ["teacher"])
+    behind, hosts.address = hosts.address, hosts.forward()
+    foreign = hosts.caller("teacher", load_keys(tmp_path / "foreign", "teacher", []))
+    foreign.allow(1.5)
+    with pytest.raises(Fault, match="never connected"):
+        foreign.send(HELLO)
+    foreign.allow(20)
+    teacher = hosts.stack.enter_context(closing(Connection("teacher", 20)))
+    with tcp.listening([teacher], behind, hosts.keys("environment")):
+        for caller in (foreign, hosts.caller("teacher", hosts.keys("student"))):
+            with pytest.raises(Fault, match="refused this key"):
+                caller.send(HELLO)
+
+
+_ECHO = """
+import sys
+from pathlib import Path
+from tutelage.protocol.transport import connection, tcp
+
+keys = tcp.load_keys(Path("teacher"), "teacher", [])
+peer = connection.Connection("environment", 60)
+tcp.call(peer, tcp.Address.parse(sys.argv[1]), "teacher", keys)
+peer.send(peer.receive())
+peer.receive()
+"""
+
+
+def test_a_paused_peer_keeps_its_deadline_with_a_large_message_waiting(hosts):
+    teacher = hosts.stack.enter_context(closing(Connection("teacher", 60)))
+    with tcp.listening([teacher], hosts.address, hosts.keys("environment")):
+        command = [sys.executable, "-c", _ECHO, hosts.address.host]
+        peer = hosts.stack.enter_context(psutil.Popen(command, cwd=hosts.folder))
+        hosts.stack.callback(peer.kill)
+        assert teacher.met(60)
+    peer.suspend()
+    wait_until(lambda: peer.status() == psutil.STATUS_STOPPED)
+    teacher.send(large := Error(0, "x" * 8_000_000))
+    for _ in range(120):  # long enough for the kernel's probes to be over 4 s apart
+        time.sleep(0.1)
+        teacher.check_idle()
+    peer.resume()
+    assert teacher.receive() == large
+
+
+_LOSING_THE_NETWORK = """
+import subprocess
+from pathlib import Path
+from tutelage.protocol.errors import Fault
+from tutelage.protocol.messages import Error
+from tutelage.protocol.transport import connection, tcp
+
+roles, address = ["student", "teacher"], tcp.Address.parse("127.0.0.1")
+servers, callers = ([connection.Connection(role, 30) for role in roles] for _ in range(2))
+with tcp.listening(servers, address, tcp.load_keys(Path("keys"), "environment", [])):
+    for role, caller in zip(roles, callers):
+        tcp.call(caller, address, role, tcp.load_keys(Path("keys"), role, []))
+    assert all(end.met(30) for end in servers + callers)
+subprocess.run("ip link set lo down".split(), check=True)
+servers[0].send(Error(0, "small"))
+callers[1].send(Error(0, "large" * 100_000))
+for end in servers + callers:
+    try:
+        end.receive()
+    except Fault as fault:
+        print(fault)
+"""
+
+
+def test_a_lost_host_is_noticed_before_the_deadline_with_or_without_data_on_the_way(hosts):
+    command = [*unshared("--net", "ip link set lo up"), sys.executable, "-c", _LOSING_THE_NETWORK]
+    ended = subprocess.run(command, cwd=hosts.folder, capture_output=True, text=True, timeout=200)
+    assert ended.stdout.count("became unreachable") == 4, ended
 
 
 def test_keys_are_made_for_their_owner_only_and_never_overwritten(tmp_path):
