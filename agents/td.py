@@ -13,6 +13,8 @@ from ..protocol.support.jit import inline, kernel
 from ..protocol.support.rng import STREAM, uniform
 from .weights import Weights, zero_weights
 
+BLOWN_UP = 1e6
+
 
 class TD(NamedTuple):
     weights: Weights
@@ -38,6 +40,7 @@ class TD(NamedTuple):
         """Eq. 12, for the transition that ended here, where `action` comes next."""
         lane = self.lanes[number]
         future = lane.q[best_action(lane.q) if lane.off_policy else action]
+        lane.earned += abs(reward)
         error = reward + (0.0 if terminated else lane.gamma * future) - lane.previous_q
         self.weights.reinforce(number, lane.step_size * error)
         strays = lane.q[action] < future
@@ -52,6 +55,12 @@ class TD(NamedTuple):
     @kernel
     def end_episode(self, number: int) -> None:
         self.weights.decay(number, 0.0)
+
+    @kernel
+    def diverged(self, number: int) -> bool:
+        """Whether its latest value is out of all proportion to every reward that it has seen."""
+        lane = self.lanes[number]
+        return not abs(lane.previous_q) <= BLOWN_UP * (1 + abs(lane.initial_q) + lane.earned)
 
 
 @inline
@@ -79,6 +88,7 @@ def blank_td(seeds: list[int], features: int, active: int, actions: int) -> TD:
         *[(setting, "f8") for setting in ("epsilon", "step_size", "gamma", "trace_decay")],
         ("initial_q", "f8"),
         ("previous_q", "f8"),
+        ("earned", "f8"),  # the sizes of all its rewards together
         ("q", "f8", (actions,)),
         ("stream", *STREAM),
         ("active", "u4", (active,)),

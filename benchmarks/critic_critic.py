@@ -59,7 +59,7 @@ def longest_reply() -> None:
     role = make_student(begin).role
 
     seen = np.zeros(len(refs), rows.observation(2, 3))
-    said, advice, steps = blank_replies(len(refs))
+    said, advice, steps, _ = blank_replies(len(refs))
     seen["lane"], advice["worse"] = range(len(refs)), rows.NO_ACTION
     for step in range(101):
         seen["step"], seen["reward"], seen["state"] = step, -min(step, 1), (step / 100 - 0.5, 0.01)

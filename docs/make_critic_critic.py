@@ -14,7 +14,7 @@ import polars as pl
 from matplotlib.patches import Circle
 from PIL import Image
 
-from tutelage.agents.experts.function import describe_function
+from tutelage.agents.experts.function import FunctionFile
 from tutelage.agents.students import make_student
 from tutelage.agents.teachers import make_teacher
 from tutelage.environment import rollout
@@ -148,7 +148,7 @@ def first_session(experiment, teacher):
     """Play session 0 of the full student again, as the tables have it."""
     condition = next(c for c in experiment.conditions if c.teacher.name == teacher)
     pilot = condition.members[0].expert
-    expert = File("pilot", describe_function(pilot.function, pilot.folder, pilot.batched))
+    expert = File("pilot", FunctionFile(pilot.function, pilot.folder, pilot.batched).arrays())
     prepared = PreparedTeacher(condition.teacher, condition.budget, {"expert": expert})
     config = SessionConfig(
         experiment.task, experiment.keys.episodes, 0, "results", keep_student=True

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from msgspec import UNSET
 
 from ..protocol import referee_setup
 from ..protocol.errors import Fault
@@ -31,42 +32,42 @@ def play(
     `poll_health` is called between ticks now and then, and may raise a fault.
     """
     settings = TASKS.load(batch.task)
-    world = settings.world()
+    world, alone = settings.world(), UNSET if batch.alone is None else batch.alone
 
     def begin(brief: Brief) -> Begin:
-        return Begin(0, VERSION, world, batch.episodes, batch.look_ahead, brief)
+        return Begin(0, VERSION, world, batch.episodes, batch.look_ahead, brief, alone=alone)
 
-    task = settings.build(batch.seeds, batch.look_ahead)
-    student = make_student(begin(batch.student))
-    teachers = [factory(begin(b)) for factory, b in zip(make_teachers, batch.teachers, strict=True)]
-    referee = referee_setup.make_referee(batch, world, [teacher.join for teacher in teachers])
-    lanes = len(batch.seeds)
-    reported = np.zeros(lanes, bool)
-
-    def progress() -> Progress:
+    def progress() -> Iterator[Progress]:
         fresh = referee_setup.finished_lanes(referee) & ~reported
         reported[fresh] = True
-        played = int(referee.status[0].episodes_played)
-        return Progress(0, played, referee_setup.records_of(referee, fresh))
+        for part in referee_setup.records_of(referee, fresh):
+            yield Progress(0, int(referee.status[0].episodes_played), part)
 
-    teacher_roles, replies = tuple(teacher.role for teacher in teachers), blank_replies(lanes)
-    if fused:
-        advance = partial(fused_ticks, referee, task, student.role, teacher_roles, replies)
-    else:
-        roles = bind(task), bind(student.role), tuple(map(bind, teacher_roles))
-        advance = partial(tick, bind(referee), *roles, replies)
-    try:
-        while lanes:
-            due = time.monotonic() + REPORT_EVERY
-            while lanes and time.monotonic() < due:
-                lanes = advance(lanes)
-            poll_health()
-            yield progress()
-    except RuleViolation as violation:
-        yield progress()
-        raise referee_setup.explain(violation, referee, batch) from None
-    except Fault:
-        yield progress()
-        raise
+    with settings.build(batch.seeds, batch.look_ahead) as task:
+        student = make_student(begin(batch.student))
+        teachers = [make(begin(b)) for make, b in zip(make_teachers, batch.teachers, strict=True)]
+        referee = referee_setup.make_referee(batch, world, [teacher.join for teacher in teachers])
+        lanes = len(batch.seeds)
+        reported = np.zeros(lanes, bool)
+
+        teacher_roles, replies = tuple(teacher.role for teacher in teachers), blank_replies(lanes)
+        if fused:
+            advance = partial(fused_ticks, referee, task, student.role, teacher_roles, replies)
+        else:
+            roles = bind(task), bind(student.role), tuple(map(bind, teacher_roles))
+            advance = partial(tick, bind(referee), *roles, replies)
+        try:
+            while lanes:
+                due = time.monotonic() + REPORT_EVERY
+                while lanes and time.monotonic() < due:
+                    lanes = advance(lanes)
+                poll_health()
+                yield from progress()
+        except RuleViolation as violation:
+            yield from progress()
+            raise referee_setup.explain(violation, referee, batch) from None
+        except Fault:
+            yield from progress()
+            raise
     counts = referee_setup.message_counts(referee)
     yield Done(0, counts, student.keep(), [teacher.keep() for teacher in teachers])

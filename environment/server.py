@@ -5,10 +5,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ..protocol.errors import BadInput, Fault
+from ..protocol.errors import BadInput, Fault, minding_memory
 from ..protocol.messages import Busy, Error, Open, Play, Ready, Stop
 from ..protocol.transport.connection import IDLE, Connection
-from ..protocol.transport.heartbeat import heartbeat_while_compiling
+from ..protocol.transport.heartbeat import heartbeat
 from ..protocol.transport.proxies import RemoteStudent, RemoteTeacher
 from .rollout import play
 
@@ -16,7 +16,7 @@ from .rollout import play
 def serve_batches(orchestrator: Connection, agents: list[Connection]) -> None:
     """Serve one run. `agents` are the connections to the student and then to each teacher."""
     try:
-        with heartbeat_while_compiling(orchestrator):
+        with heartbeat(orchestrator), minding_memory("environment"):
             _serve_requests(orchestrator, agents)
     except (BadInput, Fault) as fault:
         _tell(orchestrator, error := Error.of(fault))

@@ -8,7 +8,8 @@ from ..protocol.roles import Task
 from ..protocol.specs import World
 from ..protocol.support.arrays import Array, layout
 from ..protocol.support.jit import copy, kernel
-from ..protocol.support.rng import STREAM, derive_seed
+from ..protocol.support.rng import STREAM
+from ..protocol.support.seeds import derive_seed
 
 
 class Model(Protocol):

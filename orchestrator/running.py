@@ -1,6 +1,8 @@
 """Runs an experiment: prepare, play what is not yet stored, then summarise and report."""
 
-from contextlib import ExitStack, closing
+import itertools
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -10,20 +12,26 @@ from typing import TYPE_CHECKING
 from ..protocol.errors import BadInput
 from ..protocol.support.arrays import Array
 from ..protocol.support.release import RELEASE
+from ..protocol.support.settings import UsersCode
+from ..protocol.support.user_modules import as_in_a_role
 from .cluster.connect import WAIT, Cluster, Tls
 from .execution.batching import Packing, fewest_lanes
 from .execution.engine import Engine, LocalEngine
 from .execution.sessions import Pairing, reported_sessions
 from .execution.trio import LaunchOptions
-from .experiment.experiment import Experiment
-from .experiment.fingerprints import commands, fingerprint, identity, program_digests
+from .execution.worker import SharedGenerator
+from .experiment.experiment import Experiment, read_experiment
+from .experiment.fingerprints import fingerprint
+from .experiment.parsing import as_in_a_file
 from .preparation.context import RunContext
 from .preparation.prepare import describe, prepare
-from .preparation.replay_check import replay_check
+from .preparation.replay_check import needs_replay, replay_check
 from .processes.cores import usable_cores
-from .progress import show_progress
+from .progress import ProgressBar, show_progress
 from .storage import shards
-from .storage.folder import claim, manifest_for
+from .storage.folder import claim, keeping_tracebacks
+from .storage.inputs import libraries
+from .storage.resume import Mismatch, manifest_for, settled_in
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -60,15 +68,16 @@ def run(
     certificate and key files as `tls`. `workers` is then how many threads to wait for, and `wait`
     is for how many seconds.
     """
-    if not isinstance(experiment, Experiment):
-        experiment = Experiment.from_file(experiment)
     packing = Packing.chosen(transport, lanes, workers)
     cluster = Cluster.chosen(client, scheduler, tls, wait)
-    path = _absolute(out or default_folder(experiment, "experiment"))
     if (record or environment) and transport != "zmq":
         raise BadInput("only the zmq transport can be recorded, or reach another host")
     if (record or environment) and cluster:
         raise BadInput("a run on a cluster cannot be recorded, or use roles served elsewhere")
+    if cluster and transport == "direct":  # users' code stays out of a Dask worker's own process
+        packing = packing._replace(transport="fused", short=True)
+    experiment, path = find_folder(experiment, out, keep_stored)
+    path = _absolute(path)
     launch = LaunchOptions(
         experiment.keys.deadline,
         experiment.folder,
@@ -76,40 +85,91 @@ def run(
         environment,
         _absolute(keys) if keys else None,
         None if cluster else path / "logs",
+        experiment.objects,
     )
+    in_this_process = packing.transport == "direct" and bool(experiment.module_folders)
 
-    with show_progress(progress) as bar, ExitStack() as claimed:
-        with ExitStack() as playing:
-            engine: Engine
-            if cluster:
-                manifest_for(path, experiment, keep_stored)  # before waiting for workers
-                engine = playing.enter_context(cluster.engine(experiment, launch, workers, bar))
-            else:
-                count = 1 if environment else workers or usable_cores()
-                engine = playing.enter_context(closing(LocalEngine(count, launch, bar.advance)))
-            folder = claimed.enter_context(claim(path, experiment, keep_stored))
-            if transport == "zmq":
-                engine.warm_up(_trios_wanted(experiment, lanes))
-            context = RunContext(experiment, engine, folder, bar)
-            stored = _stored_sessions(context)
-            own_code = folder.manifest.programs or commands(experiment)
-            if not keep_stored and (own_code or folder.manifest.releases != [RELEASE]):
-                replay_check(context, stored, packing)
-            if RELEASE not in folder.manifest.releases:
-                folder.update(releases=[*folder.manifest.releases, RELEASE])
+    def start_engine(bar: ProgressBar) -> AbstractContextManager[Engine]:
+        if cluster:
+            return cluster.engine(experiment, launch, workers, bar)
+        count = 1 if environment or in_this_process else workers or usable_cores()
+        return closing(LocalEngine(count, launch, bar.advance))
 
-            prepared = prepare(context, experiment.conditions)
-            # polars and matplotlib are slow to import, and this thread will only be waiting.
-            last_step = ".report.page" if report else ".loading"
-            Thread(target=import_module, args=(last_step, __package__)).start()
-            _play_missing(context, prepared, stored, packing)
-        return _write_results(context, prepared, report)
+    isolated: set[str] = set()
+    with show_progress(progress) as bar, keeping_tracebacks(path):
+        while True:
+            with ExitStack() as claimed, ExitStack() as playing:
+                if in_this_process:
+                    playing.enter_context(
+                        as_in_a_role(experiment.folder, experiment.module_folders)
+                    )
+                engine = playing.enter_context(start_engine(bar))
+                folder = claimed.enter_context(claim(path, experiment, keep_stored))
+                engine.on_notes = folder.note
+                context = RunContext(experiment, engine, folder, bar, lanes, isolated)
+                check = not keep_stored and needs_replay(
+                    folder.manifest, experiment, bool(environment)
+                )
+                try:
+                    prepared = _play(context, packing, check, report)
+                except SharedGenerator as fault:
+                    if fault.code <= isolated:
+                        raise
+                    for name in sorted(fault.code):
+                        context.found_out(UsersCode(name, isolated=True))
+                    continue  # with new processes, and keeping the sessions that were stored
+                playing.close()
+                return _write_results(context, prepared, report)
 
 
-def default_folder(experiment: Experiment, name: str) -> Path:
-    """The same experiment resumes, and an edited one gets a folder of its own."""
-    keys = identity(experiment), program_digests(experiment)
-    return Path("runs", f"{name}-{fingerprint(keys, experiment.keys.sessions)[:6]}")
+def find_folder(
+    experiment: Experiment | str | PathLike[str],
+    out: str | PathLike[str] | None,
+    keep_stored: bool = False,
+    assignments: Iterable[str] = (),
+) -> tuple[Experiment, Path]:
+    """The experiment as it goes on in its folder, and that folder. Refuses one that it would spoil.
+
+    With no `out`, the same experiment resumes, and an edited one gets a folder of its own.
+    """
+    if isinstance(experiment, Experiment):
+        made, name, home, keys = experiment, "experiment", experiment.folder, experiment.given
+    else:
+        made, name = None, Path(experiment).stem
+        home, keys = read_experiment(experiment, assignments)
+    usual = f"runs/{name}-{fingerprint(as_in_a_file(keys))[:6]}"
+    for number in itertools.count(1):
+        path = Path(out or (usual if number == 1 else f"{usual}-{number}")).expanduser()
+        with keeping_tracebacks(path), nullcontext() if out else suppress(Mismatch):
+            settled = settled_in(path, home)
+            found = (
+                made if made and made.agrees_with(settled) else Experiment(home, settled, **keys)
+            )
+            manifest_for(path, found, keep_stored)
+            break
+    return found, path
+
+
+def _play(context: RunContext, packing: Packing, check: bool, report: bool) -> list[list[Pairing]]:
+    """Prepare, and play the sessions that are not stored yet. Returns each condition's pairings."""
+    experiment, folder = context.experiment, context.folder
+    if packing.transport == "zmq":
+        context.engine.warm_up(_trios_wanted(experiment, packing.lanes))
+    if task := experiment.task.users_code():
+        context.found_out(task)
+    stored = _stored_sessions(context)
+    if check:
+        replay_check(context, stored, packing)
+    releases = [*(release for release in folder.manifest.releases if release != RELEASE), RELEASE]
+    installed = libraries(experiment.code.values()) if experiment.code else ""
+    folder.update(releases=releases, libraries=installed)
+
+    prepared = prepare(context, experiment.conditions)
+    # polars and matplotlib are slow to import, and this thread will only be waiting.
+    last_step = ".report.page" if report else ".loading"
+    Thread(target=import_module, args=(last_step, __package__)).start()
+    _play_missing(context, prepared, stored, packing)
+    return prepared
 
 
 def _absolute(path: str | PathLike[str]) -> Path:
@@ -138,9 +198,20 @@ def _play_missing(
     if stored.any():
         progress.say(f"{stored.sum():,} of {stored.size:,} sessions were stored already.")
     progress.begin("Teaching", stored.size * config.episodes, stored.sum() * config.episodes)
-    refs = reported_sessions(prepared, context.folder.manifest.tags, ~stored)
-    with shards.saving(context.folder.path) as save:
-        context.engine.play(config, refs, packing, shards.make_shard, save)
+    experiment, folder = context.experiment, context.folder
+    refs = reported_sessions(prepared, folder.manifest.tags, ~stored)
+    code = {
+        tag: [own.name for own in experiment.code_of(condition)]
+        for tag, condition in zip(folder.manifest.tags, experiment.conditions, strict=True)
+    }
+    with shards.saving(folder.path) as save:
+
+        def take(shard: shards.Shard | None) -> None:
+            if shard is not None:
+                folder.note([], reported={name for tag in shard.tags for name in code[tag]})
+                save(shard)
+
+        context.engine.play(config, refs, packing, shards.make_shard, take)
 
 
 def _write_results(context: RunContext, prepared: list[list[Pairing]], report: bool) -> "Results":
@@ -157,8 +228,9 @@ def _write_results(context: RunContext, prepared: list[list[Pairing]], report: b
     folder.update(  # from here on, `load` reads the new tables
         finished_sessions=experiment.keys.sessions,
         world=experiment.world,
+        imposed_cap=experiment.world.step_cap if experiment.task.imposed_cap() else None,
         state_names=experiment.task.state_names(),
-        experts=[expert.about for expert in context.experts.values()],
+        experts=[about for _, about in context.experts.values()],
         conditions=conditions,
         messages=shards.count_messages(folder.path),
     )

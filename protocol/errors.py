@@ -1,5 +1,9 @@
 """The two ways a run can go wrong. Each message is complete enough to show a user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
 
 class BadInput(ValueError):
     """The user asked for something that cannot be done."""
@@ -14,7 +18,12 @@ class Fault(RuntimeError):
         self.rule = rule  # one of `rules`
 
     def reworded(self, message: str) -> "Fault":
-        return type(self)(message, self.role, self.rule)
+        fault = type(self)(message)
+        vars(fault).update(vars(self))
+        return fault
+
+
+Failure = TypeVar("Failure", BadInput, Fault)
 
 
 def broke(role: str, rule: str, detail: str) -> Fault:
@@ -24,3 +33,22 @@ def broke(role: str, rule: str, detail: str) -> Fault:
 def printable(text: str) -> str:
     """A peer's words, with nothing left that a terminal would obey."""
     return "".join(c if c.isprintable() or c in "\n\t" else "?" for c in text)
+
+
+@contextmanager
+def minding_memory(role: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise Fault(f"the {role} ran out of memory: lower --lanes or --workers") from None
+
+
+def with_traceback(error: Failure, traceback: str | None) -> Failure:
+    """Attach the traceback of users' code. Python shows it, and a run keeps it in its logs."""
+    if traceback:
+        error.add_note(printable(traceback))
+    return error
+
+
+def traceback_of(error: BaseException) -> str:
+    return "".join(getattr(error, "__notes__", ()))

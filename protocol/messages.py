@@ -4,14 +4,16 @@ from typing import Annotated, Any, Literal, Self
 
 import msgspec
 import numpy as np
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
+from .errors import Fault, printable, traceback_of, with_traceback
 from .specs import Batch, Brief, Value, World
 from .support.arrays import Arrays
 
 VERSION = 1
 MAX_BYTES = 256 * 2**20
 MAX_REPLY_BYTES = 2**20  # from an agent, unless it was asked to hand back what it learned
+MAX_TRACEBACK = 100_000  # characters
 
 Version = Annotated[int, Meta(ge=VERSION, le=VERSION)]
 AgentRole = Literal["student", "teacher"]
@@ -38,6 +40,7 @@ class Begin(Message, frozen=True):
     look_ahead: bool
     brief: Brief
     deadline: float = 60.0
+    alone: bool | UnsetType = UNSET  # see `Batch.alone`
 
 
 class Join(Message, frozen=True):
@@ -61,8 +64,9 @@ class Consult(Message, frozen=True):
     rows: bytes
 
 
-class Advise(Message, frozen=True):
+class Advise(Message, frozen=True, omit_defaults=True):
     rows: bytes
+    expert_calls: bytes | None = None  # from a teacher that counts them: one byte for each row
 
 
 class Step(Message, frozen=True):
@@ -91,10 +95,15 @@ class Error(Message, frozen=True, omit_defaults=True):
     reason: str
     role: str | None = None  # the one at fault, which only the environment may say
     rule: str | None = None
+    traceback: str | None = None  # of users' code
 
     @classmethod
     def of(cls, error: Exception) -> Self:
-        return cls(0, str(error), getattr(error, "role", None), getattr(error, "rule", None))
+        role, rule = getattr(error, "role", None), getattr(error, "rule", None)
+        return cls(0, str(error), role, rule, traceback_of(error)[-MAX_TRACEBACK:] or None)
+
+    def fault(self, message: str, role: str | None) -> Fault:
+        return with_traceback(Fault(printable(message), role, self.rule), self.traceback)
 
 
 class Open(Message, frozen=True):

@@ -14,7 +14,7 @@ import math
 from typing import NamedTuple
 
 from . import rules
-from .rows import NO_ACTION
+from .rows import DIVERGED, NO_ACTION, UNKNOWN, UNKNOWN_BYTE
 from .support.arrays import Array, Record
 from .support.jit import copy, inline, kernel
 
@@ -107,7 +107,7 @@ class Referee(NamedTuple):
         return self.status[0].teacher, self.status[0].questions
 
     @kernel
-    def accept_advice(self, teacher: int, answers: Array) -> int:
+    def accept_advice(self, teacher: int, answers: Array, expert_calls: Array) -> int:
         status = self.status[0]
         expect(status, ADVISE, teacher, len(answers))
         for i in range(status.questions):
@@ -115,6 +115,7 @@ class Referee(NamedTuple):
 
         for i in range(status.questions):
             asked = self.questions[i]
+            self.count_calls(asked, expert_calls[i])
             pool = self.teachers[teacher, self.lanes[asked.lane].pool]
             # Classmates are served in lane order, and the last pieces may not go round.
             if answers[i].action != NO_ACTION and pool.remaining > 0:
@@ -145,6 +146,8 @@ class Referee(NamedTuple):
             lane = self.lanes[number]
             lane.step += 1
             if lane.ended:
+                if steps[i].action == DIVERGED and not self.observations[i].evaluating:
+                    self.episodes[number, lane.episode].diverged = True
                 self.open_episode(number)
         return self.schedule_lanes()
 
@@ -235,6 +238,12 @@ class Referee(NamedTuple):
         self.episodes[asked.lane, asked.episode].advice += 1
 
     @kernel
+    def count_calls(self, asked: Record, calls: int) -> None:
+        result = self.episodes[asked.lane, asked.episode]
+        known = calls != UNKNOWN_BYTE and result.expert_calls != UNKNOWN
+        result.expert_calls = result.expert_calls + calls if known else UNKNOWN
+
+    @kernel
     def count_vote(self, teacher: int, number: int, answer: Record) -> None:
         """The student hears the action with most votes; of equals, the first to have that many."""
         lane, own = self.lanes[number], self.teachers[teacher, number]
@@ -256,6 +265,8 @@ class Referee(NamedTuple):
             result = self.episodes[seen.lane, seen.episode]
         result.lane, result.episode, result.steps = seen.lane, seen.episode, seen.step
         result.terminated, result.success = seen.terminated, seen.success
+        if seen.success == UNKNOWN_BYTE:
+            result.success, seen.success = UNKNOWN, False
         result.reward = lane.reward
         result.look_aheads = seen.step * self.status[0].successors
 

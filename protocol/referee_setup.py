@@ -1,5 +1,7 @@
 """Makes the referee for a batch, and reads its records."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from . import rows
@@ -9,6 +11,8 @@ from .referee import STUDENT, TASK, Referee, RuleViolation
 from .roles import teacher_name
 from .specs import Batch, World, evaluations_in
 from .support.arrays import layout
+
+PART_BYTES = 32 * 2**20
 
 _STATUS = layout(
     *[(rule, "i8") for rule in ("action_count", "step_cap", "successors")],
@@ -79,15 +83,21 @@ def finished_lanes(referee: Referee) -> np.typing.NDArray[np.bool_]:
     return ~np.isin(pools, pools[~referee.lanes["finished"]])
 
 
-def records_of(referee: Referee, lanes: np.typing.NDArray[np.bool_]) -> Finished:
+def records_of(referee: Referee, lanes: np.typing.NDArray[np.bool_]) -> Iterator[Finished]:
+    """In parts that each fit a message. The episodes come last, since they say who has finished."""
     if not lanes.any():
-        return Finished()
+        yield Finished()
+        return
     ledger = referee.ledger[: referee.status[0].entries]
-    return Finished(
-        referee.episodes[lanes].tobytes(),
-        referee.evaluations[lanes].tobytes(),
-        ledger[lanes[ledger["lane"]]].tobytes(),
-    )
+    tables = {
+        "evaluations": referee.evaluations[lanes].ravel(),
+        "ledger": ledger[lanes[ledger["lane"]]],
+    }
+    for name, records in tables.items():
+        size = PART_BYTES // records.itemsize
+        for first in range(0, len(records), size):
+            yield Finished(**{name: records[first : first + size].tobytes()})
+    yield Finished(referee.episodes[lanes].tobytes())
 
 
 def message_counts(referee: Referee) -> dict[str, int]:

@@ -27,8 +27,8 @@ class Student(Protocol):
 
 
 class Teacher(Protocol):
-    def advise(self, questions: Array, advice: Array) -> None:
-        """Advise an action, or `NO_ACTION` to stay silent."""
+    def advise(self, questions: Array, advice: Array, expert_calls: Array) -> None:
+        """Advise an action, or `NO_ACTION` to stay silent, and say where the expert was called."""
 
 
 class BuiltStudent(NamedTuple):

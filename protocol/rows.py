@@ -7,6 +7,9 @@ import numpy as np
 from .support.arrays import layout
 
 NO_ACTION = -1
+DIVERGED = -(2**31) + 1  # a student's step at an episode's end, if its values have blown up
+UNKNOWN = -1  # in a record of an episode
+UNKNOWN_BYTE = 255  # as a task's `success`, or a teacher's count of calls to its expert
 
 _MOMENT = (
     ("lane", "<u4"),
@@ -27,10 +30,12 @@ EPISODE = layout(
     ("steps", "<i4"),
     ("reward", "<f8"),
     ("terminated", "u1"),
-    ("success", "u1"),
+    ("success", "i1"),
     ("advice", "<i4"),
     ("watched", "<i4"),
     ("look_aheads", "<i4"),
+    ("expert_calls", "<i4"),
+    ("diverged", "i1"),
 )
 
 

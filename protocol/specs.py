@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from .support.arrays import Arrays
+from .support.arrays import Array, Arrays
 
 
 class Value(Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,6 +33,17 @@ class World(Value, frozen=True):
     def most_advice(self, budget: int, episodes: int) -> int:
         """How much of a budget one session could ever use."""
         return min(budget, episodes * self.step_cap)
+
+
+class StateForm(Value, frozen=True):
+    """How the task itself writes a state, which rows carry as a flat vector of floats."""
+
+    shape: list[int]
+    dtype: str
+    is_tuple: bool = False
+
+    def restore(self, states: Array) -> Array:
+        return states.astype(self.dtype).reshape(len(states), *self.shape)
 
 
 class Spec(Value, frozen=True):
@@ -74,6 +85,7 @@ class Batch(Value, frozen=True):
     evaluation_episodes: int = 1
     look_ahead: bool = False
     taught_episodes: list[int] | None = None  # for each lane, after which its teachers are let go
+    alone: bool | None = None  # if it has programs: whether they have one session or class to play
 
 
 def evaluations_in(episodes: int, evaluate_every: int, evaluation_episodes: int) -> int:

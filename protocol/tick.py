@@ -22,10 +22,12 @@ class Replies(NamedTuple):
     announcements: Array
     advice: Array
     steps: Array
+    expert_calls: Array
 
 
 def blank_replies(lanes: int) -> Replies:
-    return Replies(*(np.zeros(lanes, row) for row in (rows.ANNOUNCEMENT, rows.ADVICE, rows.STEP)))
+    layouts = rows.ANNOUNCEMENT, rows.ADVICE, rows.STEP, np.dtype(np.uint8)
+    return Replies(*(np.zeros(lanes, row) for row in layouts))
 
 
 @inline
@@ -50,9 +52,9 @@ def tick(
 
     while turn == ADVISE:
         number, count = referee.consulted()
-        answers = replies.advice[:count]
-        teachers[number].advise(referee.questions[:count], answers)
-        turn = referee.accept_advice(number, answers)
+        answers, calls = replies.advice[:count], replies.expert_calls[:count]
+        teachers[number].advise(referee.questions[:count], answers, calls)
+        turn = referee.accept_advice(number, answers, calls)
 
     if announcing:
         student.follow(observations, referee.advice[:lanes], steps)

@@ -1,51 +1,128 @@
 """An expert that is a Python function: of a state, to action values or to an action alone."""
 
-import json
 import pkgutil
-from collections.abc import Callable
-from typing import Any
+import weakref
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from ...protocol.errors import BadInput, Fault
-from ...protocol.specs import World
+from ...protocol.specs import StateForm, World
 from ...protocol.support.arrays import Array, Arrays
+from ...protocol.support.forked import Forked
+from ...protocol.support.seeds import seed_global_generators
+from ...protocol.support.user_code import TO_BUILD, TO_CALL, ChanceGuard, one_by_one, running
 from ...protocol.support.user_modules import import_beside
 
 
+class FunctionFile(msgspec.Struct, frozen=True, array_like=True):
+    """What a teacher needs to call the function: its name travels, never its code."""
+
+    name: str
+    folder: str
+    batched: bool
+    home: str = "."  # the experiment's folder
+    form: StateForm | None = None
+    isolated: bool = False  # each session needs a process of its own
+    uses_torch: bool = False
+
+    def arrays(self) -> Arrays:
+        return {"function": np.frombuffer(msgspec.json.encode(self), np.uint8)}
+
+    @classmethod
+    def of(cls, file: Arrays) -> Self:
+        return msgspec.json.decode(file["function"].tobytes(), type=cls)
+
+    @property
+    def label(self) -> str:
+        """Also its name in run.json."""
+        return f"expert {self.name}"
+
+
 class FunctionExpert:
-    def __init__(self, file: Arrays, world: World) -> None:
-        self.name, folder, self.batched = json.loads(file["function"].tobytes())
-        self.function, self.world = find_function(self.name, folder), world
+    def __init__(self, file: FunctionFile, world: World, seeds: Sequence[int]) -> None:
+        self.file, self.world, self.seeds = file, world, seeds
+        self.forks: dict[int, Forked] = {}  # by lane
+        weakref.finalize(self, _close, self.forks)
+        with running(file.label, file.label, TO_BUILD):
+            self.function = None if file.isolated else LoadedFunction(file, world)
+            if file.isolated and file.uses_torch:
+                import_module("torch")  # once here, so that no fork has to
 
-    def appraise(self, questions: Array, values: Array) -> None:
-        (rows,) = questions["open"].nonzero()
-        if len(rows):
-            values[rows] = self._values(questions["state"][rows])
+    def appraise(self, questions: Array, wanted: Array, values: Array) -> None:
+        (rows,) = wanted.nonzero()
+        if self.function and len(rows):
+            guard = ChanceGuard("teacher")
+            with running(self.file.label, self.file.label):
+                values[rows] = self.function.values(questions["state"][rows])
+            guard.check()
+        for row in () if self.function else rows:
+            lane = int(questions["lane"][row])
+            with running(
+                self.file.label, self.file.label, TO_CALL if lane in self.forks else TO_BUILD
+            ):
+                if lane not in self.forks:
+                    load = partial(LoadedFunction, self.file, self.world, self.seeds[lane])
+                    self.forks[lane] = Forked(load, self.file.label)
+                values[row] = self.forks[lane].call("values", questions["state"][row : row + 1])[0]
 
-    def _values(self, states: Array) -> Array:
-        if self.world.discrete:
-            states = states.astype(int)
-            states = states[:, 0] if self.world.dimensions == 1 else states
+
+class LoadedFunction:
+    """With a seed, it has this process and its global generators to itself."""
+
+    def __init__(self, file: FunctionFile, world: World, seed: int | None = None) -> None:
+        self.file, self.actions = file, world.actions
+        self.form = file.form or StateForm([world.dimensions], "float64")
+        import_beside(file.home, file.folder, module_of(file.name))
         try:
-            answers = self.function(states) if self.batched else [*map(self.function, states)]
-            said = np.asarray(answers, float).reshape(len(states), -1)
-        except Exception as error:
-            raise Fault(f"the expert {self.name} failed: {error!r}") from error
-        actions = np.arange(self.world.actions)
-        if said.shape[1] == 1 and np.isin(said, actions).all():
-            return np.asarray(said == actions, float)
-        if said.shape[1] == len(actions) and np.isfinite(said).all():
+            self.function = pkgutil.resolve_name(file.name)
+        except (AttributeError, ValueError) as error:
+            raise BadInput(f"expert.function = {file.name!r} cannot be imported: {error}") from None
+        if not callable(self.function):
+            raise BadInput(f"expert.function = {file.name!r} is not a function")
+        if seed is not None:
+            seed_global_generators(seed)
+
+    def values(self, flat: Array) -> Array:
+        """[state, action]. An action alone is worth 1, and the others 0."""
+        states, count = self.form.restore(flat), len(flat)
+        if self.file.batched:
+            said = self._numbers(self.function(states))
+            said = said.reshape(1, -1) if count == 1 and said.ndim < 2 else said
+        else:
+            each = map(tuple, states.tolist()) if self.form.is_tuple else states
+            # Each is copied at once, since the function may fill the same array again.
+            answers = [self._numbers(self.function(state)).squeeze() for state in one_by_one(each)]
+            said = self._numbers(answers)
+        if said.shape in ((count,), (count, 1)):
+            chosen = said.reshape(count, 1) == np.arange(self.actions)
+            if chosen.any(axis=1).all():
+                return np.asarray(chosen, float)
+        elif said.shape != (count, self.actions):
+            raise self._refusal(f"the shape {said.shape} for {count} states")
+        elif np.isfinite(said).all():
             return said
-        raise Fault(
-            f"the expert {self.name} must return an action from 0 to {actions[-1]}, or "
-            f"{len(actions)} finite values, for each state (got {answers!r:.80})"
+        raise self._refusal(f"{said.tolist()!r:.80}")
+
+    def close(self) -> None:
+        pass
+
+    def _numbers(self, answer: Any) -> Array:
+        answer = answer.detach().cpu() if hasattr(answer, "detach") else answer
+        try:
+            return np.asarray(answer).astype(float)
+        except (TypeError, ValueError):
+            raise self._refusal(f"{answer!r:.80}") from None
+
+    def _refusal(self, got: str) -> Fault:
+        return Fault(
+            f"the {self.file.label} must return an action from 0 to {self.actions - 1}, or "
+            f"{self.actions} finite values, for each state (got {got})"
         )
-
-
-def describe_function(name: str, folder: str, batched: bool) -> Arrays:
-    """What a teacher needs to find the function: its name travels, never its code."""
-    return {"function": np.frombuffer(json.dumps([name, folder, batched]).encode(), np.uint8)}
 
 
 def module_of(name: str) -> str:
@@ -53,12 +130,6 @@ def module_of(name: str) -> str:
     return name.partition(":" if ":" in name else ".")[0]
 
 
-def find_function(name: str, folder: str) -> Callable[[Any], Any]:
-    try:
-        import_beside(folder, module_of(name))
-        function: Callable[[Any], Any] = pkgutil.resolve_name(name)
-    except Exception as error:
-        raise BadInput(f"expert.function = {name!r} cannot be imported: {error!r}") from error
-    if not callable(function):
-        raise BadInput(f"expert.function = {name!r} is not a function")
-    return function
+def _close(forks: dict[int, Forked]) -> None:
+    for fork in forks.values():
+        fork.close()

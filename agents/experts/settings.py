@@ -6,12 +6,15 @@ from typing import Annotated, Any, Self
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from ...protocol.support.settings import Count, Settings, beside
-from .function import find_function
+from ...protocol.errors import BadInput
+from ...protocol.support.settings import Count, Settings, UsersCode, beside
+from ...protocol.support.user_modules import folder_with, source_of
+from .function import module_of
 
 
 class ExpertSettings(Settings, frozen=True, kw_only=True):
-    pass
+    def users_code(self) -> UsersCode | None:
+        return None
 
 
 class Function(ExpertSettings, frozen=True, kw_only=True):
@@ -22,8 +25,19 @@ class Function(ExpertSettings, frozen=True, kw_only=True):
     folder: str = "."  # searched for the module, after the installed packages
 
     def resolved(self, folder: Path) -> Self:
-        find_function(self.function, beside(folder, self.folder))
-        return replace(self, folder=beside(folder, self.folder))
+        module = module_of(self.function)
+        found = replace(self, folder=folder_with(module, beside(folder, self.folder)))
+        if found.users_code() and not source_of(module, found.folder):
+            raise BadInput(
+                f"expert.function = {self.function!r} cannot be imported: no module {module!r} is "
+                f"installed, or in {found.folder}"
+            )
+        return found
+
+    def users_code(self) -> UsersCode | None:
+        if self.function.startswith("tutelage."):
+            return None
+        return UsersCode(f"expert {self.function}", None, module_of(self.function), self.folder)
 
 
 class Made(ExpertSettings, frozen=True, kw_only=True):

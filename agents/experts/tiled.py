@@ -17,9 +17,9 @@ class TiledExpert(NamedTuple):
     active: Array
 
     @kernel
-    def appraise(self, questions: Array, values: Array) -> None:
+    def appraise(self, questions: Array, wanted: Array, values: Array) -> None:
         for i, asked in enumerate(questions):
-            if asked.open:
+            if wanted[i]:
                 self.tiles.locate(asked.state, self.offsets, self.active)
                 for action in range(values.shape[1]):
                     total = 0.0
@@ -57,3 +57,8 @@ def from_table(action_values: Array, dimensions: int, segments: int) -> Arrays:
         "offsets": np.full((dimensions, 1), 0.5),
         "weights": action_values,
     }
+
+
+def no_expert(world: World) -> Arrays:
+    """The file of an expert that knows nothing, for a teacher that will not advise."""
+    return from_table(np.zeros((1, world.actions)), world.dimensions, 0)

@@ -1,6 +1,9 @@
 """What a user's agent is told before it starts, and how its answers are checked."""
 
 import operator
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +14,9 @@ from ...protocol.errors import Fault
 from ...protocol.messages import Begin
 from ...protocol.rules import KNOWN_ACTION
 from ...protocol.specs import World
+from ...protocol.support.file_watch import CODE, watch_as
+from ...protocol.support.seeds import seed_global_generators
+from ...protocol.support.user_code import ChanceGuard, busy
 
 
 @dataclass
@@ -34,6 +40,27 @@ def sessions_of(begin: Begin) -> list[Session]:
         Session(n.session, n.seed, n.budget, begin.episodes, begin.world, options[n.agent])
         for n in begin.brief.lanes
     ]
+
+
+class Calls:
+    """Wraps each tick's calls into a user's agent, which may use a global generator.
+
+    A session that has the process to itself gets them seeded. Among other sessions, the first draw
+    stops the batch, and the orchestrator then plays this program one session at a time.
+    """
+
+    def __init__(self, role: str, begin: Begin) -> None:
+        watch_as(os.environ.get(CODE, ""))
+        if begin.alone is True:
+            seed_global_generators(begin.brief.lanes[0].seed)
+        self.guard = ChanceGuard(role) if begin.alone is False else None
+
+    @contextmanager
+    def __call__(self, allowance: float = 0.0) -> Iterator[None]:
+        with busy(allowance):
+            yield
+        if self.guard:
+            self.guard.check()
 
 
 def as_action(answer: Any, world: World) -> int:

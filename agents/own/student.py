@@ -8,8 +8,9 @@ from ...protocol.referee import bound_action
 from ...protocol.roles import BuiltStudent
 from ...protocol.rows import NO_ACTION
 from ...protocol.support.arrays import Array
+from ...protocol.support.user_code import TO_CALL, one_by_one
 from ...protocol.transport.agent_loop import as_started_agent, serve_student
-from .session import Session, as_action, sessions_of
+from .session import Calls, Session, as_action, sessions_of
 
 
 class Seen(NamedTuple):
@@ -55,12 +56,14 @@ class _Move(NamedTuple):
 
 class _PerLane:
     def __init__(self, student: Callable[[Session], OwnStudent], begin: Begin) -> None:
-        self.begin = begin
-        self.learners = [student(session) for session in sessions_of(begin)]
+        self.begin, self.calls = begin, Calls("student", begin)
+        with self.calls(TO_CALL):
+            self.learners = [student(session) for session in one_by_one(sessions_of(begin))]
         self.moves: dict[int, _Move] = {}  # the latest of each lane that is inside an episode
 
     def announce(self, observations: Array, announcements: Array) -> None:
-        announcements[:] = [self._turn(row) for row in observations]
+        with self.calls():
+            announcements[:] = [self._turn(row) for row in one_by_one(observations)]
 
     def follow(self, observations: Array, advice: Array, steps: Array) -> None:
         steps["action"] = 0
@@ -71,7 +74,8 @@ class _PerLane:
                 self.moves[lane] = _Move(move.state, action, *heard)
 
     def act(self, observations: Array, steps: Array) -> None:
-        steps["action"] = [self._turn(row)[0] for row in observations]
+        with self.calls():
+            steps["action"] = [self._turn(row)[0] for row in one_by_one(observations)]
 
     def _turn(self, row: Any) -> tuple[int, bool]:
         """Learn from the step that led here. Then choose the next, and whether to ask."""

@@ -1,5 +1,6 @@
 """A user's teacher: a function or a class, over one question or over arrays of them."""
 
+import os
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,11 +12,13 @@ from ...protocol.messages import Begin, Join
 from ...protocol.roles import BuiltTeacher
 from ...protocol.rows import NO_ACTION
 from ...protocol.support.arrays import Array
-from ...protocol.support.jit import kernel
+from ...protocol.support.file_watch import CODE, watch_as
+from ...protocol.support.jit import bind, kernel
+from ...protocol.support.user_code import TO_CALL, one_by_one
 from ...protocol.transport.agent_loop import as_started_agent, serve_teacher
-from ..experts import open_expert
+from ..experts import is_compiled, open_expert
 from ..td import best_action, importance
-from .session import Session, as_action, not_an_action, sessions_of
+from .session import Calls, Session, as_action, not_an_action, sessions_of
 
 SILENT = NO_ACTION
 
@@ -40,10 +43,11 @@ def run_teacher(
 
     def build(begin: Begin) -> BuiltTeacher:
         info = _BatchInfo(begin, announcements)
-        if batched:
-            role: Any = _AllAtOnce(decide(info.sessions), info)
-        else:
-            role = _OneByOne([decide(session) for session in info.sessions], info)
+        with info.calls(TO_CALL):
+            if batched:
+                role: Any = _AllAtOnce(decide(info.sessions), info)
+            else:
+                role = _OneByOne([decide(session) for session in one_by_one(info.sessions)], info)
         return BuiltTeacher(role, Join(0, announcements, watches))
 
     with as_started_agent() as connection:
@@ -70,17 +74,18 @@ class _BatchInfo:
         self.announcements = announcements
         keys = [spec.files["expert"] for spec in begin.brief.agents]
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-        self.experts = [open_expert(begin.brief.files[key], begin.world) for key in numbers]
+        files, seeds = [begin.brief.files[key] for key in numbers], [s.seed for s in self.sessions]
+        self.experts = [bind(open_expert(file, begin.world, seeds)) for file in files]
         self.expert_of = np.array([numbers[keys[lane.agent]] for lane in begin.brief.lanes])
+        self.compiled = all(map(is_compiled, files))  # so a whole tick costs no more than one row
+        self.calls = Calls("teacher", begin)
 
     def appraise(self, rows: Array) -> _Appraisal:
+        """For the open rows."""
         values = np.zeros((len(rows), self.world.actions))
         for number, expert in enumerate(self.experts):
-            own = rows
-            if len(self.experts) > 1:  # an expert fills in the open rows only
-                own = rows.copy()
-                own["open"] &= self.expert_of[rows["lane"]] == number
-            expert.appraise(own, values)
+            expert.appraise(rows, rows["open"] & (self.expert_of[rows["lane"]] == number), values)
+        watch_as(os.environ.get(CODE, ""))
         appraisal = _Appraisal(values, np.empty(len(rows), int), np.empty(len(rows)))
         _rank(*appraisal)
         return appraisal
@@ -119,8 +124,14 @@ class Question:
 
     def __init__(self, questions: Questions, row: int, session: Session) -> None:
         self._questions, self._row, self.session = questions, row, session
+        self._appraised = False
 
     def __getattr__(self, name: str) -> Any:
+        if name in _Appraisal._fields and not self._appraised:
+            self._appraised, tick = True, self._questions
+            if not tick._info.compiled:  # a call may be dear, so it is made for this row alone
+                self._questions = Questions(tick._rows[self._row : self._row + 1], tick._info)
+                self._row = 0
         column = getattr(self._questions, name)
         return column.item(self._row) if column.ndim == 1 else column[self._row]
 
@@ -129,25 +140,30 @@ class _OneByOne(NamedTuple):
     deciders: list[Callable[[Question], Any]]  # for each lane
     info: _BatchInfo
 
-    def advise(self, rows: Array, advice: Array) -> None:
+    def advise(self, rows: Array, advice: Array, expert_calls: Array) -> None:
         questions, world = Questions(rows, self.info), self.info.world
         advice["action"] = advice["worse"] = SILENT
-        for row, lane in enumerate(rows["lane"].tolist()):
-            answer = self.deciders[lane](Question(questions, row, self.info.sessions[lane]))
-            if answer is None or not questions.open[row]:
-                continue
-            if isinstance(answer, tuple) and len(answer) == 2:
-                advice[row] = as_action(answer[0], world), as_action(answer[1], world)
-            elif not np.array_equal(answer, SILENT):
-                advice["action"][row] = as_action(answer, world)
+        with self.info.calls():
+            for row, lane in enumerate(one_by_one(rows["lane"].tolist())):
+                question = Question(questions, row, self.info.sessions[lane])
+                answer = self.deciders[lane](question)
+                expert_calls[row] = question._appraised and questions.open[row]
+                if answer is None or not questions.open[row]:
+                    continue
+                if isinstance(answer, tuple) and len(answer) == 2:
+                    advice[row] = as_action(answer[0], world), as_action(answer[1], world)
+                elif not np.array_equal(answer, SILENT):
+                    advice["action"][row] = as_action(answer, world)
 
 
 class _AllAtOnce(NamedTuple):
     decide: Callable[[Questions], Any]
     info: _BatchInfo
 
-    def advise(self, rows: Array, advice: Array) -> None:
-        answer = self.decide(Questions(rows, self.info))
+    def advise(self, rows: Array, advice: Array, expert_calls: Array) -> None:
+        with self.info.calls():
+            answer = self.decide(questions := Questions(rows, self.info))
+        expert_calls[:] = rows["open"] if "_appraisal" in vars(questions) else 0
         pair = isinstance(answer, tuple) and len(answer) == 2
         advice["action"] = advice["worse"] = SILENT
         for field, actions in zip(("action", "worse"), answer if pair else [answer], strict=False):

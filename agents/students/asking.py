@@ -11,7 +11,8 @@ import numpy as np
 from ...protocol.rows import NO_ACTION
 from ...protocol.support.arrays import Array, Record, layout
 from ...protocol.support.jit import kernel
-from ...protocol.support.rng import STREAM, derive_seed, uniform
+from ...protocol.support.rng import STREAM, uniform
+from ...protocol.support.seeds import derive_seed
 from ..td import importance
 
 NEVER, IMPORTANT, UNCERTAIN, VISITS = range(4)

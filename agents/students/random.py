@@ -12,7 +12,8 @@ from ...protocol.referee import bound_action
 from ...protocol.roles import BuiltStudent
 from ...protocol.support.arrays import Array, layout
 from ...protocol.support.jit import kernel
-from ...protocol.support.rng import STREAM, derive_seed, uniform
+from ...protocol.support.rng import STREAM, uniform
+from ...protocol.support.seeds import derive_seed
 from .base import StudentSettings
 
 _LANE = layout(("intended", "i8"), ("stream", *STREAM), ("evaluation_stream", *STREAM))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ...protocol.messages import Begin
 from ...protocol.referee import bound_action
 from ...protocol.roles import BuiltStudent
+from ...protocol.rows import DIVERGED
 from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Arrays, fill, layout
 from ...protocol.support.jit import inline, kernel
@@ -103,6 +104,8 @@ class TiledStudent(NamedTuple):
             if seen.terminated or seen.truncated:
                 self.td.end_episode(seen.lane)
                 self.memory.after_episode(seen.lane)
+                if self.td.diverged(seen.lane):
+                    steps[i].action = DIVERGED
             else:
                 self.td.take(seen.lane, steps[i].action)
 

@@ -38,14 +38,14 @@ class WhenFamiliar(NamedTuple):
 
 
 class AdHocVisit(TeacherSettings, frozen=True, kw_only=True):
-    weighs_importance: ClassVar[bool] = False
+    needs_values: ClassVar[bool] = False
 
     practice_episodes: Annotated[int, Meta(ge=1, le=1000)] = 100
 
     @classmethod
     def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> WhenFamiliar:
         visits = configs[0].files["visits"]["counts"]
-        return WhenFamiliar(*_cells(world), visits, cls.weighs_importance)
+        return WhenFamiliar(*_cells(world), visits, cls.needs_values)
 
     def batch_key(self, files: Mapping[str, Arrays]) -> Hashable:
         return type(self), self.practice_episodes
@@ -55,7 +55,7 @@ class AdHocVisit(TeacherSettings, frozen=True, kw_only=True):
 
 
 class AdHocTD(AdHocVisit, frozen=True, kw_only=True):
-    weighs_importance: ClassVar[bool] = True
+    needs_values: ClassVar[bool] = True
 
 
 def count_visits(states: Array, world: World) -> Array:

@@ -20,8 +20,9 @@ class Rule(Protocol):
     def advises(self, place: int, asked: Record, values: Array, stream: Array) -> bool:
         """A kernel: whether to advise the lane at `place` among this rule's lanes.
 
-        `values` are the expert's, for each action. A rule in training is also called where
-        `asked.open` is not set; its answer then counts for nothing and `values` mean nothing.
+        `values` are the expert's, for each action, if its settings have `needs_values`. A rule in
+        training is also called where `asked.open` is not set; its answer then counts for nothing
+        and `values` mean nothing.
         """
 
 
@@ -37,6 +38,7 @@ class LaneConfig(NamedTuple, Generic[Own]):
 
 class TeacherSettings(AgentSettings, frozen=True, kw_only=True):
     advises: ClassVar[bool] = True
+    needs_values: ClassVar[bool] = True  # its rule reads the expert's values
     tuned: ClassVar[str | None] = None  # the setting that may be "auto"
 
     noise: Share = 0.0  # the share of its advice that is wrong

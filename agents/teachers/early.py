@@ -18,6 +18,8 @@ class Always(NamedTuple):
 
 
 class Early(TeacherSettings, frozen=True, kw_only=True):
+    needs_values: ClassVar[bool] = False
+
     @classmethod
     def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> Always:
         return Always(cls.advises)

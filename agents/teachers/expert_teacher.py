@@ -22,26 +22,45 @@ class AdviceChooser(NamedTuple):
     rule: Rule
     lanes: Array
     values: Array  # the expert's, for each question and action
+    advising: Array  # for each question
+
+    @kernel
+    def decide(self, questions: Array) -> None:
+        for i, asked in enumerate(questions):
+            lane = self.lanes[asked.lane]
+            advises = self.rule.advises(lane.place, asked, self.values[i], lane.stream)
+            self.advising[i] = advises and asked.open
+
+    @kernel
+    def mark_calls(self, questions: Array, decided: bool, expert_calls: Array) -> None:
+        for i, asked in enumerate(questions):
+            expert_calls[i] = self.advising[i] if decided else asked.open
 
     @kernel
     def answer_all(self, questions: Array, advice: Array) -> None:
         for i, asked in enumerate(questions):
             lane, values = self.lanes[asked.lane], self.values[i]
             advice[i].action = advice[i].worse = NO_ACTION
-            if self.rule.advises(lane.place, asked, values, lane.stream) and asked.open:
-                if lane.compares:
-                    compare(lane, asked.announced, values, advice[i])
-                else:
-                    recommend(lane, values, advice[i])
+            if self.advising[i] and lane.compares:
+                compare(lane, asked.announced, values, advice[i])
+            elif self.advising[i]:
+                recommend(lane, values, advice[i])
 
 
 class ExpertTeacher(NamedTuple):
     expert: Expert
     chooser: AdviceChooser
+    needs_values: bool  # to decide; if not, the expert is called only where there is advice
 
     @kernel
-    def advise(self, questions: Array, advice: Array) -> None:
-        self.expert.appraise(questions, self.chooser.values)
+    def advise(self, questions: Array, advice: Array, expert_calls: Array) -> None:
+        if self.needs_values:
+            self.chooser.mark_calls(questions, False, expert_calls)
+            self.expert.appraise(questions, expert_calls, self.chooser.values)
+        self.chooser.decide(questions)
+        if not self.needs_values:
+            self.chooser.mark_calls(questions, True, expert_calls)
+            self.expert.appraise(questions, expert_calls, self.chooser.values)
         self.chooser.answer_all(questions, advice)
 
 
@@ -81,11 +100,11 @@ class TeacherRouter:
         self.teachers = list(map(bind, teachers))
         self.first_lanes = np.array([*first_lanes, 2**30], np.uint32)
 
-    def advise(self, questions: Array, advice: Array) -> None:
+    def advise(self, questions: Array, advice: Array, expert_calls: Array) -> None:
         edges = questions["lane"].searchsorted(self.first_lanes).tolist()
         for part, start, end in zip(self.teachers, edges, edges[1:], strict=False):
             if start < end:
-                part.advise(questions[start:end], advice[start:end])
+                part.advise(questions[start:end], advice[start:end], expert_calls[start:end])
 
 
 def make_expert_teachers(agents: list[TeacherSettings], begin: Begin) -> BuiltTeacher:
@@ -111,10 +130,14 @@ def make_expert_teachers(agents: list[TeacherSettings], begin: Begin) -> BuiltTe
         lanes["place"][numbers] = range(len(numbers))
         own = [configs[number] for number in numbers]
         rule = own[0].settings.rule(own, begin.world, begin.episodes)
-        chooser = AdviceChooser(rule, lanes, np.zeros((len(own), begin.world.actions)))
-        expert = own[0].files["expert"]
-        part = ExpertTeacher if is_compiled(expert) else UncompiledExpertTeacher
-        teachers.append(part(open_expert(expert, begin.world), chooser))
+        values = np.zeros((len(own), begin.world.actions))
+        chooser = AdviceChooser(rule, lanes, values, np.zeros(len(own), np.uint8))
+        file, needs_values = own[0].files["expert"], own[0].settings.needs_values
+        expert = open_expert(file, begin.world, [config.seed for config in configs])
+        if is_compiled(file):
+            teachers.append(ExpertTeacher(expert, chooser, needs_values))
+        else:
+            teachers.append(UncompiledExpertTeacher(expert, bind(chooser), needs_values))
         first_lanes.append(numbers[0])
 
     def keep() -> Arrays:

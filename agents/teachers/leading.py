@@ -1,7 +1,7 @@
 """Guidance (Montagne, Delepoulle and Preux): advise every step of the first few episodes."""
 
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 from msgspec import Meta
 
@@ -20,6 +20,8 @@ class InFirstEpisodes(NamedTuple):
 
 
 class Leading(TeacherSettings, frozen=True, kw_only=True):
+    needs_values: ClassVar[bool] = False
+
     episodes: Annotated[int, Meta(ge=0, le=10**6)] = 20
 
     def __post_init__(self) -> None:

@@ -20,6 +20,7 @@ class ByChance(NamedTuple):
 
 
 class Random(TeacherSettings, frozen=True, kw_only=True):
+    needs_values: ClassVar[bool] = False
     tuned: ClassVar[str] = "probability"
 
     probability: Share | Literal["auto"] = "auto"  # of advising at a step

@@ -5,7 +5,7 @@ action, its budget and the episode number, and learns by Sarsa(λ) whether to ad
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from msgspec import field
@@ -105,6 +105,8 @@ PRINTED: dict[str, Any] = {
 
 
 class Sarsa(Learner, frozen=True, kw_only=True):
+    needs_values: ClassVar[bool] = False
+
     preset: Literal["default", "authors", "printed"] = "default"  # for the settings not given
     training_sessions: Count = 8000
     epsilon: Share = 0.0001

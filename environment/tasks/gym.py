@@ -1,165 +1,156 @@
 """Any Gymnasium environment with discrete actions, as `task = "gym:ID"`."""
 
-import json
-import math
-import weakref
+import re
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Self
 
-import gymnasium
+import msgspec
 import numpy as np
 from msgspec import field
 from msgspec.structs import replace
 
-from ...protocol.errors import BadInput, Fault
-from ...protocol.specs import World
-from ...protocol.support.arrays import Array
-from ...protocol.support.rng import derive_seed
-from ...protocol.support.settings import Count, Number, beside
-from ...protocol.support.user_modules import import_beside
-from .base import TaskSettings
-from .gym_survey import Environment, Survey, suited_defaults, survey
+from ...protocol.errors import BadInput
+from ...protocol.roles import Task
+from ...protocol.specs import StateForm, World
+from ...protocol.support.file_watch import TASK_CODE
+from ...protocol.support.settings import Count, Number, UsersCode, beside
+from ...protocol.support.shipping import PACKED, is_plain, pack, split_plain, unpack
+from ...protocol.support.user_modules import folder_with
+from ..gym.findings import Findings, suited_defaults
+from ..gym.lanes import Lanes, Success
+from ..gym.recipe import Recipe
+from .base import Surveyor, TaskSettings
 
-USUAL_STEP_CAP = 500  # for an environment with no time limit of its own
-_SURVEYS: dict[str, tuple[object, Survey]] = {}
-
-
-class Environments:
-    """One environment for each lane. Each episode gets a seed, the same in every condition."""
-
-    def __init__(self, settings: "Gym", seeds: list[int], worst_step: float) -> None:
-        self.settings, self.seeds, self.worst_step = settings, seeds, worst_step
-        self.environments = [settings.make() for _ in seeds]
-        self.first_action = getattr(self.environments[0].action_space, "start", 0)
-        self.started = np.zeros((len(seeds), 2), int)  # episodes, and evaluations
-        for environment in self.environments:
-            weakref.finalize(self, environment.close)
-
-    def advance(self, observations: Array, actions: Array) -> None:
-        chosen = (actions + self.first_action).tolist()
-        moments = zip(
-            *(observations[n].tolist() for n in ("lane", "step", "evaluating")), strict=True
-        )
-        try:
-            outcomes = [
-                self.environments[lane].step(chosen[lane]) if step else self._reset(lane, trial)
-                for lane, step, trial in moments
-            ]
-            states, rewards, terminated, truncated, infos = zip(*outcomes, strict=True)
-            observations["state"] = np.reshape(states, observations["state"].shape)
-            observations["reward"] = rewards
-        except Exception as error:
-            raise Fault(f"the task {self.settings.id} failed: {error!r}") from error
-        observations["terminated"], observations["truncated"] = terminated, truncated
-        observations["success"] = False
-        for row in np.flatnonzero(observations["terminated"] | observations["truncated"]):
-            ends, reward = terminated[row], rewards[row]
-            rules = {
-                "terminating": ends,
-                "arriving": ends and reward >= self.worst_step,
-                "surviving": not ends,
-                "rewarded": reward > 0,
-            }
-            observations[row].success = infos[row].get("is_success", rules[self.settings.success])
-
-    def _reset(self, lane: int, evaluating: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self.started[lane, evaluating] += 1
-        seed = derive_seed(self.seeds[lane], evaluating, int(self.started[lane, evaluating]))
-        state, info = self.environments[lane].reset(seed=seed)
-        return state, 0.0, False, False, info
+FORK_BYTES = 16 * 2**20  # what a fork comes to need of its own
 
 
 class Gym(TaskSettings, frozen=True, kw_only=True):
-    """What is left out is filled in by `resolved`, from the environment and a survey of it."""
+    """What is left out is filled in from the environment's registration and a survey of it."""
+
+    internal: ClassVar[tuple[str, ...]] = ("home", "findings")
 
     id: str  # "module:ID" imports the module first
     kwargs: dict[str, Any] = field(default_factory=dict)
     step_cap: Count | None = None
     low: list[Number] | None = None  # the box that is tiled
     high: list[Number] | None = None
-    success: Literal["auto", "terminating", "arriving", "surviving", "rewarded"] = "auto"
+    success: Success = "auto"  # auto: `info["is_success"]`, or else unknown
     folder: str = "."  # searched for modules, after the installed packages
-    entry_point: str | None = None  # registers an ID that only the calling script knows
+    entry_point: str | None = None  # see `Recipe` for these three
+    objects: str | None = None
+    home: str = "."
+    findings: Findings | None = None
 
-    def make(self) -> Environment:
-        return gymnasium.make(
-            self.id, max_episode_steps=self.step_cap, disable_env_checker=True, **self.kwargs
-        )
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(**{name: getattr(self, name) for name in Recipe.__struct_fields__})
+
+    @property
+    def found(self) -> Findings:
+        if self.findings is None:
+            raise BadInput(f"the task gym:{self.id} comes from an earlier release of Tutelage")
+        return self.findings
 
     def resolved(self, folder: Path) -> Self:
-        task = replace(self, folder=beside(folder, self.folder))._completed()
-        found = task._survey()
-        low, high = task.low or found.low, task.high or found.high
+        """Arguments that would not arrive as they were given are packed as objects."""
+        if self.objects and self.objects not in PACKED:
+            raise BadInput(
+                "task.objects stands for Python objects: give the task as its script did"
+            )
+        task = replace(self, home=str(folder), folder=beside(folder, self.folder))
+        spec, objects = unpack(self.objects) if self.objects else (None, {})
+        kwargs, module = self.kwargs | objects, self.recipe.module
+        if registered := self._registered():
+            entry: Any = registered.entry_point
+            module = getattr(getattr(entry, "func", entry), "__module__", "")
+            name = (
+                entry
+                if isinstance(entry, str)
+                else f"{module}:{getattr(entry, '__qualname__', '<')}"
+            )
+            plain = is_plain(registered.kwargs) and not registered.additional_wrappers
+            if plain and re.fullmatch(r"(?!__main__)[\w.]+:\w+", name):
+                spec, kwargs = None, registered.kwargs | kwargs
+                task = replace(task, entry_point=name)
+            else:
+                spec = registered
+            module = name.partition(":")[0]
+        kwargs, objects = split_plain(kwargs)
+        return replace(
+            task,
+            kwargs=kwargs,
+            objects=pack((spec, objects)) if spec or objects else None,
+            folder=folder_with(module, task.folder),
+        )
+
+    def surveyed(self, survey: Surveyor) -> Self:
+        spec = self._registered()
+        limit, good = (spec.max_episode_steps, spec.reward_threshold) if spec else (None, None)
+        request = {
+            "recipe": self.recipe,
+            "limit": limit and int(limit),
+            "good_reward": None if good is None else float(good),
+        }
+        found = msgspec.convert(survey("tutelage.environment.gym.survey", request), Findings)
+        low, high = self.low or found.low, self.high or found.high
         if not len(low) == len(high) == len(found.low) or np.greater(low, high).any():
             raise BadInput(f"task.low and task.high need {len(found.low)} numbers each, low first")
-        success = found.success if task.success == "auto" else task.success
-        return replace(task, low=low, high=high, success=success)
+        return replace(self, low=low, high=high, step_cap=found.step_cap, findings=found)
 
     def default_name(self, kind: str) -> str:
         return f"{kind}:{self.id}"
 
     def world(self) -> World:
-        assert self.low and self.high and self.step_cap
-        found = self._survey()
-        return World(found.actions, self.low, self.high, found.discrete, self.step_cap)
+        found = self.found
+        assert self.low and self.high
+        return World(found.actions, self.low, self.high, found.discrete, found.step_cap)
 
-    def build(self, seeds: list[int], look_ahead: bool) -> Environments:
-        return Environments(self, seeds, self._survey().worst_step)
+    def state_form(self) -> StateForm:
+        return self.found.form
+
+    def build(self, seeds: list[int], look_ahead: bool) -> AbstractContextManager[Task]:
+        return closing(Lanes(self.recipe, self.found, self.success, seeds))
+
+    def users_code(self) -> UsersCode:
+        given = unpack(self.objects)[1] if self.objects else {}
+        found = self.findings
+        habits = (found.isolated, found.repeats) if found else ()
+        return UsersCode(TASK_CODE, self.kwargs | given, self.recipe.module, self.folder, *habits)
+
+    def isolated(self) -> Self:
+        return replace(self, findings=replace(self.found, isolated=True))
+
+    def imposed_cap(self) -> bool:
+        return self.found.own_limit is None or self.found.step_cap < self.found.own_limit
+
+    def check_evaluation(self) -> None:
+        if self.found.evaluation is None:
+            raise BadInput(
+                f"the task gym:{self.id} remembers across resets, and neither a copy nor a fork of "
+                "it is independent, so evaluation would change the training: set evaluate_every = 0"
+            )
 
     def defaults(self) -> dict[str, dict[str, Any]]:
-        return suited_defaults(self.world(), self._survey().usual_reward)
+        return suited_defaults(self.world(), self.found)
 
-    def good_reward(self) -> float:
-        threshold = gymnasium.spec(self.id.split(":")[-1]).reward_threshold
-        return -math.inf if threshold is None else threshold
+    def good_reward(self) -> float | None:
+        return self.found.good_reward
 
     def bytes_per_lane(self) -> int:
-        return self._survey().size
+        forks = self.found.isolated + (self.found.evaluation == "fork")
+        return 2 * self.found.size + forks * FORK_BYTES  # one more is made for evaluation
 
-    def _register(self) -> None:
-        module, _, name = self.id.rpartition(":")
-        if module := module or (self.entry_point or "").partition(":")[0]:
-            import_beside(self.folder, module)
-        if self.entry_point and name not in gymnasium.registry:
-            gymnasium.register(name, self.entry_point)
-
-    def _completed(self) -> Self:
-        """With all that another process needs to make the same environment."""
-        try:
-            self._register()
-            spec = gymnasium.spec(self.id.split(":")[-1])
-        except Exception as error:
-            own = f' For your own, name its module too: "gym:my_module:{self.id}".'
-            raise BadInput(f"task gym:{self.id}: {error}{own * (':' not in self.id)}") from error
-        task = replace(self, step_cap=self.step_cap or spec.max_episode_steps or USUAL_STEP_CAP)
-        entry: Any = spec.entry_point
-        entry = entry if isinstance(entry, str) else f"{entry.__module__}:{entry.__qualname__}"
+    def _registered(self) -> Any:
+        """What this process has registered under an ID that names no module."""
         if ":" in self.id:
-            return task
-        if entry.startswith("__main__") or "<" in entry:
-            raise BadInput(
-                f"task gym:{self.id} runs in a process of its own: define its class at the top "
-                "level of a module, not in the script or notebook"
-            )
-        if spec.additional_wrappers or not _is_plain(spec.kwargs):
-            raise BadInput(
-                f"task gym:{self.id} is registered with wrappers or objects, which cannot travel "
-                f'to its process: name the module that registers it, as "gym:my_module:{self.id}"'
-            )
-        return replace(task, entry_point=entry, kwargs=spec.kwargs | self.kwargs)
+            return None
+        import gymnasium
 
-    def _survey(self) -> Survey:
-        self._register()
-        key = repr((self.id, self.kwargs, self.step_cap, self.folder))
-        spec = gymnasium.registry.get(self.id.split(":")[-1])  # a new one, if the module is new
-        if key not in _SURVEYS or _SURVEYS[key][0] is not spec:
-            _SURVEYS[key] = spec, survey(self.make, self.id)
-        return _SURVEYS[key][1]
-
-
-def _is_plain(value: object) -> bool:
-    try:
-        json.dumps(value)
-    except TypeError:
-        return False
-    return True
+        try:
+            return gymnasium.spec(self.id)
+        except gymnasium.error.Error as error:
+            if self.entry_point:
+                return None
+            own = f'For your own, name its module too: "gym:my_module:{self.id}".'
+            raise BadInput(f"task gym:{self.id}: {error} {own}") from None

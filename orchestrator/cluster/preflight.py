@@ -3,20 +3,17 @@
 import shutil
 import subprocess
 import sys
-from collections import ChainMap
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import msgspec
 
-from ...agents.experts import EXPERTS
-from ...environment.tasks import TASKS
-from ...protocol.errors import BadInput
-from ...protocol.specs import Spec
+from ...protocol.support.file_watch import digest
 from ...protocol.support.release import RELEASE, mismatch
+from ...protocol.support.user_modules import import_beside, source_of
 from ..experiment.experiment import Experiment
-from ..experiment.fingerprints import commands, digest, functions, module_digests, modules, scripts
 from ..processes.group import executable
+from ..storage.manifest import SCRIPTS
 
 START_UP = 120.0  # seconds for a trial import of the Python code that an experiment names
 
@@ -25,20 +22,24 @@ class Requirements(NamedTuple):
     release: str
     programs: list[str]
     scripts: dict[str, str]  # each one's digest
-    modules: dict[str, str]  # likewise
-    tasks: list[Spec]  # one that is not compiled may need a package
-    experts: list[Spec]  # those that are Python functions
+    modules: list[tuple[str, str, str]]  # each with the folder to search, and its digest
 
     @classmethod
     def of(cls, experiment: Experiment) -> Self:
-        programs = commands(experiment)
+        home = experiment.folder
+        agents = [c.student for c in experiment.conditions] + [
+            m.teacher for m in experiment.members
+        ]
+        commands = list(dict.fromkeys(agent.program() for agent in agents if agent.program()))
+        words = [
+            word for command in commands for word in command[1:] if Path(word).suffix in SCRIPTS
+        ]
+        modules = [(code.module, code.folder) for code in experiment.code.values() if code.module]
         return cls(
             RELEASE,
-            [program for program, *_ in programs],
-            dict(ChainMap(*(scripts(c, experiment.folder) for c in programs))),
-            module_digests(modules(experiment)),
-            [TASKS.spec(experiment.task)] if experiment.task.model() is None else [],
-            [EXPERTS.spec(expert) for expert in functions(experiment)],
+            [program for program, *_ in commands],
+            {word: found for word in words if (found := digest(home / word))},
+            [(name, folder, _source_digest(name, folder)) for name, folder in modules],
         )
 
     def missing(self, folder: Path) -> str | None:
@@ -53,7 +54,7 @@ class Requirements(NamedTuple):
                 return f"has no {folder / script}"
             if digest(folder / script) != wanted:
                 return f"has another version of {folder / script}"
-        return self._missing_in_a_role(folder) if self.tasks or self.experts else None
+        return self._missing_in_a_role(folder) if self.modules else None
 
     def _missing_in_a_role(self, folder: Path) -> str | None:
         """Imports are tried in a new process, since a worker's own path and modules differ."""
@@ -68,17 +69,15 @@ class Requirements(NamedTuple):
         return f"lacks Python code: {reason}" if ended.returncode else None
 
     def _import(self) -> None:
-        for task in self.tasks:
-            TASKS.load(task).resolved(Path.cwd())
-        for expert in self.experts:
-            EXPERTS.load(expert).resolved(Path.cwd())
-        for module, found in module_digests(self.modules).items():
-            if found != self.modules[module]:
-                raise BadInput(f"it has another version of the module {module}")
+        for name, folder, wanted in self.modules:
+            import_beside(".", folder, name)
+            if _source_digest(name, folder) != wanted:
+                sys.exit(f"it has another version of the module {name}")
+
+
+def _source_digest(module: str, folder: str) -> str:
+    return digest(source) if (source := source_of(module, folder)) else ""
 
 
 if __name__ == "__main__":
-    try:
-        msgspec.json.decode(sys.stdin.read(), type=Requirements)._import()
-    except BadInput as error:
-        sys.exit(" ".join(str(error).split()))
+    msgspec.json.decode(sys.stdin.read(), type=Requirements)._import()

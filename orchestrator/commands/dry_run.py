@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
-from ...protocol.specs import evaluations_in
 from ..experiment.experiment import Experiment
-from ..preparation.prepare import planned_work
+from ..preparation.forecast import Stage, forecast
+from ..preparation.replay_check import needs_replay
 from ..report.tables import print_table
 from ..storage import shards
-from ..storage.folder import manifest_for
+from ..storage.resume import manifest_for
 
 
 def print_plan(experiment: Experiment, out: Path, keep_stored: bool) -> None:
     keys, conditions = experiment.keys, experiment.conditions
-    tags = manifest_for(out, experiment, keep_stored).tags  # it refuses as the run would
-    stored = shards.scan(out, tags, keys.sessions).finished.sum(axis=1)
+    manifest = manifest_for(out, experiment, keep_stored)
+    stored = shards.scan(out, manifest.tags, keys.sessions).finished.sum(axis=1)
     missing = keys.sessions - stored
     print_table(
         ["Student", "Teacher", "Budget", "Sessions stored", "Sessions to play"],
@@ -29,14 +29,16 @@ def print_plan(experiment: Experiment, out: Path, keep_stored: bool) -> None:
         caption=f"Conditions: {len(conditions):,}. Episodes in a session: {keys.episodes:,}.",
     )
 
-    sessions = int(missing.sum())
-    stages = [*planned_work(experiment), ("Teaching", sessions * keys.episodes)]
-    if trials := evaluations_in(keys.episodes, keys.evaluate_every, keys.evaluation_episodes):
-        stages.append(("Evaluating", sessions * trials))
-    stages.append(("In all", sum(episodes for _, episodes in stages)))
+    replays = not keep_stored and needs_replay(manifest, experiment)
+    stages = forecast(experiment, missing.tolist(), ((stored > 0) & replays).tolist())
+    total = Stage("In all", *(sum(column) for column in list(zip(*stages, strict=True))[1:]))
+    surveyed = " The task has been surveyed already." * (experiment.survey is not None)
     print_table(
-        ["Stage", "Episodes at most", "Steps at most"],
-        [[stage, f"{n:,}", f"{n * experiment.world.step_cap:,}"] for stage, n in stages],
+        ["Stage", "Episodes at most", "Steps at most", "Expert calls at most"],
+        [
+            [name, *(f"{n:,}" for n in (episodes, episodes * experiment.world.step_cap, calls))]
+            for name, episodes, calls in (*stages, total)
+        ],
         labels=1,
-        caption=f"Nothing was written. Results would go to {out}.",
+        caption=f"Nothing was written.{surveyed} Results would go to {out}.",
     )

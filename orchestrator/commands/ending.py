@@ -19,9 +19,8 @@ from typing import NoReturn
 
 from ...protocol.errors import BadInput, Fault
 from ...protocol.support.operating_system import raise_open_file_limit
-from ..processes.descendants import kill_descendants
+from ..processes.descendants import ENDINGS, kill_descendants
 
-ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 REPEATS_IGNORED_FOR = 3.0  # seconds, in which a run stores its finished sessions
 EXIT_HANDLERS_WITHIN = 2  # seconds
 

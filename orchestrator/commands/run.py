@@ -9,6 +9,7 @@ from typer import Argument, Context, Option
 from ..cluster.connect import WAIT
 
 DEMONSTRATION = Path(__file__).parent.parent / "experiments" / "demonstration.toml"
+SURVEYS = 2  # launchers for trying a user's task and expert
 
 Workers = Annotated[
     int | None,
@@ -73,14 +74,13 @@ def run(
 
     load_numba()
     trios_here = transport == "zmq" and not (dry_run or scheduler or environment)
-    context.with_resource(preforked_launchers((workers or usable_cores()) if trios_here else 0))
+    context.with_resource(preforked_launchers((workers or usable_cores()) * trios_here + SURVEYS))
 
     from .. import running
-    from ..experiment.experiment import Experiment
 
-    file = file or DEMONSTRATION
-    experiment = Experiment.from_file(file, assignments or [])
-    out = out or running.default_folder(experiment, file.stem)
+    experiment, out = running.find_folder(
+        file or DEMONSTRATION, out, keep_stored, assignments or []
+    )
     if dry_run:
         from ..execution.batching import Packing
         from .dry_run import print_plan

@@ -12,11 +12,10 @@ from typing import Any, Literal, NamedTuple
 
 from ...protocol import rules
 from ...protocol.errors import Fault, broke
-from ...protocol.support.rng import derive_seed
+from ...protocol.support.seeds import derive_seed
 from .scripted import ScriptedEnvironment, ScriptedStudent, ScriptedTeacher, scripted_environment
 
 REPEATS = "the same seed must give the same answers"
-STANDS_ALONE = "a session's answers must not depend on the other lanes"
 FORGETS_EVALUATIONS = "an evaluation must change nothing that follows it"
 EXITS = "a program must exit with status 0 when told to stop"
 
@@ -39,7 +38,7 @@ def repetition(environment: ScriptedEnvironment) -> None:
 
 def lanes_independent(environment: ScriptedEnvironment) -> None:
     alone = _answers(environment, BUDGETS, lanes=1)
-    _compare(environment, STANDS_ALONE, alone, _answers(environment, BUDGETS))
+    _compare(environment, rules.STANDS_ALONE, alone, _answers(environment, BUDGETS))
 
 
 def evaluation(environment: ScriptedEnvironment) -> None:
@@ -136,7 +135,8 @@ CHECKS = [
           "the step that advice binds it to", "student"),
     Check("stays", lesson, rules.STAYS, "no exit, no error message and no closed socket"),
     Check("repeats", repetition, REPEATS, "chance drawn from the lane's seed alone"),
-    Check("lanes-apart", lanes_independent, STANDS_ALONE, "the same answers alone as in a batch"),
+    Check("lanes-apart", lanes_independent, rules.STANDS_ALONE,
+          "the same answers alone as in a batch"),
     Check("evaluation", evaluation, FORGETS_EVALUATIONS,
           "no learning, and no draw from the session's stream, where evaluating is 1", "student"),
     Check("exits", exits, EXITS, "an exit within the deadline"),

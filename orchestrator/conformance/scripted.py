@@ -23,6 +23,7 @@ from ...protocol.roles import BuiltStudent, BuiltTeacher
 from ...protocol.rows import NO_ACTION
 from ...protocol.specs import Batch
 from ...protocol.support.arrays import Array
+from ...protocol.support.user_modules import as_in_a_role
 from ...protocol.tick import blank_replies
 from ...protocol.transport.proxies import RemoteStudent, RemoteTeacher
 from ..execution.sessions import File, Pairing, PreparedTeacher, SessionConfig, SessionRef
@@ -63,7 +64,7 @@ class ScriptedTeacher:
         self.sessions = [lane.session for lane in begin.brief.lanes]
         return BuiltTeacher(self, Join(0, announcements=True, watches=True))
 
-    def advise(self, questions: Array, advice: Array) -> None:
+    def advise(self, questions: Array, advice: Array, expert_calls: Array) -> None:
         for i, asked in enumerate(questions):
             session = self.sessions[asked.lane]
             if asked.step:
@@ -115,8 +116,9 @@ class ScriptedEnvironment:
         batch = self._batch(budgets, evaluate_every)
         factories: list[Any] = [self.remote.build, opposite.build]
         student, teacher = factories if self.role == "student" else factories[::-1]
-        reports = play(batch, student, [teacher], fused=False)
-        parts = [report.finished for report in reports if isinstance(report, Progress)]
+        with as_in_a_role(self.experiment.folder, self.experiment.module_folders):
+            reports = play(batch, student, [teacher], fused=False)
+            parts = [report.finished for report in reports if isinstance(report, Progress)]
         entry = rows.ledger_entry(self.world.dimensions)
         return Lesson(
             np.frombuffer(b"".join(part.episodes for part in parts), rows.EPISODE),
@@ -143,8 +145,10 @@ class ScriptedEnvironment:
         """Ask a teacher one open question with these fields. Returns its advice."""
         self._built or self.begin()
         usual = {"open": 1, "remaining": self._budget, "previous": -1, "announced": -1}
-        advice = blank_replies(1).advice
-        self.remote.advise(_row(rows.question(self.world.dimensions), usual | fields), advice)
+        _, advice, _, calls = blank_replies(1)
+        self.remote.advise(
+            _row(rows.question(self.world.dimensions), usual | fields), advice, calls
+        )
         return None if advice[0].action == rows.NO_ACTION else int(advice[0].action)
 
     def observe(self, **fields: Any) -> int:
@@ -157,7 +161,7 @@ class ScriptedEnvironment:
 
     def advise(self, action: int | None) -> int:
         """Give a student advice, or None. Returns the step that it takes."""
-        _, advice, steps = blank_replies(1)
+        _, advice, steps, _ = blank_replies(1)
         advice[0] = rows.NO_ACTION if action is None else action, rows.NO_ACTION
         self.remote.follow(None, advice, steps)
         return int(steps[0].action)

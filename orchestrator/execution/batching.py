@@ -8,11 +8,17 @@ from typing import Literal, NamedTuple, Self, cast, get_args
 from ...agents.experts import is_compiled
 from ...agents.students.base import StudentSettings
 from ...environment.tasks.base import TaskSettings
+from ...protocol import rows
 from ...protocol.errors import BadInput
+from ...protocol.messages import MAX_BYTES
+from ...protocol.support.file_watch import TASK_CODE
+from ...protocol.support.settings import program_name
+from ..processes.cores import usable_cores, usable_memory
 from .sessions import Pairing, Programs, SessionConfig, SessionRef
 
 LANES = 1024  # messages then cost less than the steps that they carry
 PYTHON_LANES = 128  # a task in Python gets there sooner, and its lanes crowd the cache
+ISOLATED_LANES = 16  # each is a process
 FUSED_LANES = 16  # with no messages to share, few enough lanes to stay in cache
 MAX_WORKERS, MAX_LANES = 1024, 65_536
 BATCH_BYTES = 256 * 2**20
@@ -50,14 +56,12 @@ def pack(
         by_pairing[ref.pairing].append(ref)
     groups: dict[tuple[Transport, Hashable], list[Pairing]] = defaultdict(list)
     for pairing in by_pairing:
-        transport = _transport(config.task, pairing, packing)
-        groups[transport, _batch_key(pairing, transport)].append(pairing)
+        transport = _transport(config, pairing, packing)
+        groups[transport, _batch_key(config, pairing, transport)].append(pairing)
 
     for (transport, _), pairings in groups.items():
         first, members = pairings[0], [ref for own in pairings for ref in by_pairing[own]]
-        usual = LANES if config.task.model() is not None else PYTHON_LANES
-        affordable = BATCH_BYTES // max(map(config.bytes_per_lane, pairings))
-        lanes = packing.lanes or min(FUSED_LANES if transport == "fused" else usual, affordable)
+        lanes = _lanes(config, pairings, packing.lanes, transport, workers)
         share = math.ceil(workers * len(members) / len(refs))
         if any(first.programs):
             lanes = _within_limits(lanes, first.class_size, max_lanes(first.programs))
@@ -75,25 +79,49 @@ def fewest_lanes(task: TaskSettings, student: StudentSettings) -> int:
     return student.fewest_lanes if task.model() is not None else 1
 
 
-def _transport(task: TaskSettings, pairing: Pairing, packing: Packing) -> Transport:
-    """Programs need sockets, and only compiled roles can be fused."""
-    if any(pairing.programs):
+def _transport(config: SessionConfig, pairing: Pairing, packing: Packing) -> Transport:
+    """Programs and isolated code need processes, and only compiled roles can be fused."""
+    if any(pairing.programs) or _isolated(config, pairing):
         return "zmq"
     if packing.transport != "fused":
         return packing.transport
     fusable = (
-        task.model() is not None
+        config.task.model() is not None
         and all(is_compiled(teacher.files["expert"].arrays) for teacher in pairing.teachers)
         and len({teacher.batch_key for teacher in pairing.teachers}) == 1
     )
     return "zmq" if not fusable else "direct" if packing.short else "fused"
 
 
-def _batch_key(pairing: Pairing, transport: Transport) -> Hashable:
+def _isolated(config: SessionConfig, pairing: Pairing) -> frozenset[str]:
+    return config.isolated & (pairing.code | {TASK_CODE})
+
+
+def _lanes(
+    config: SessionConfig,
+    pairings: list[Pairing],
+    wanted: int | None,
+    transport: Transport,
+    workers: int,
+) -> int:
+    """The most in a batch. What the user wants gives way to memory and to the size of a message."""
+    size, isolated = max(map(config.bytes_per_lane, pairings)), _isolated(config, pairings[0])
+    if isolated & set(map(program_name, pairings[0].programs)):
+        return 1
+    usual = LANES if config.task.model() is not None else PYTHON_LANES
+    return min(
+        wanted or min(FUSED_LANES if transport == "fused" else usual, BATCH_BYTES // size),
+        usable_memory() // (2 * min(workers, usable_cores()) * size),
+        MAX_BYTES // (2 * config.episodes * rows.EPISODE.itemsize),
+        ISOLATED_LANES if isolated else MAX_LANES,
+    )
+
+
+def _batch_key(config: SessionConfig, pairing: Pairing, transport: Transport) -> Hashable:
     """A compiled loop holds one kind of teacher; a teacher's process holds any number."""
     teachers = transport == "fused" and tuple(teacher.batch_key for teacher in pairing.teachers)
     student = pairing.student.batch_key(), pairing.student.looks_ahead()
-    return student, pairing.programs, pairing.class_size, teachers
+    return student, pairing.programs, pairing.class_size, teachers, _isolated(config, pairing)
 
 
 def _within_limits(lanes: int, class_size: int, limits: dict[str, int]) -> int:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ...protocol.errors import Fault
 from ...protocol.support.arrays import Array
+from ...protocol.support.file_watch import Note
 from .batching import Packing, Transport, pack
 from .outcome import Outcome
 from .sessions import Pairing, Programs, SessionConfig, SessionRef
@@ -26,6 +27,7 @@ WIND_DOWN = 3.0  # seconds that stopped jobs have to hand in what they finished
 
 class Engine:
     workers: int
+    on_notes: Callable[[list[Note]], None]  # hears what a job read, before its result is taken
 
     def warm_up(self, trios: int) -> None:
         """Start trios ahead of their first batch, where that pays."""
@@ -56,11 +58,17 @@ class Engine:
         all items belongs in the job. A job may be run twice on an item, if its worker is lost.
         """
         waiting = iter(items)
-        running: dict[Future[Result], Item] = {}
-        done: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
+        running: dict[Future[Any], Item] = {}
+        done: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+        noting = partial(_noting, job)
+
+        def finish(future: Future[Any]) -> Item | None:
+            item, (result, notes) = running.pop(future), self.collect(future)
+            self.on_notes(notes)
+            return take(item, result)
 
         def start(item: Item) -> None:
-            future = self.submit(job, item)
+            future = self.submit(noting, item)
             running[future] = item
             future.add_done_callback(done.put)
 
@@ -75,15 +83,14 @@ class Engine:
                     future = done.get(timeout=1.0)
                 except queue.Empty:
                     continue
-                sequel = take(running.pop(future), self.collect(future))
-                if sequel is not None:
+                if (sequel := finish(future)) is not None:
                     start(sequel)
         except BaseException:
             self.stop()
             with suppress(TimeoutError):
                 for future in as_completed(running, WIND_DOWN):
                     with suppress(Exception):  # the first error is the one to tell
-                        take(running[future], self.collect(future))
+                        finish(future)
             raise
 
     def play(
@@ -115,6 +122,12 @@ class Engine:
         limits: dict[str, int] = {}
         self.each(Worker.max_lanes, [programs], lambda _, found: limits.update(found))
         return limits
+
+
+def _noting(
+    job: Callable[[Worker, Item], Result], worker: Worker, item: Item
+) -> tuple[Result, list[Note]]:
+    return job(worker, item), worker.take_notes()
 
 
 def _play(

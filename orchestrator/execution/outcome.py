@@ -24,7 +24,7 @@ class Outcome:
             raise self.fault
         return self
 
-    def mean_rewards(self) -> dict[tuple[int, int], float]:
-        """The mean reward of an episode, by tag and session."""
-        means = self.whole().episodes["reward"].reshape(len(self.lanes), -1).mean(1)
+    def means(self, column: str) -> dict[tuple[int, int], float]:
+        """The mean over each session's episodes, by tag and session."""
+        means = self.whole().episodes[column].reshape(len(self.lanes), -1).mean(1)
         return dict(zip(map(tuple, self.lanes.tolist()), means, strict=True))

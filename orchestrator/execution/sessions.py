@@ -17,7 +17,8 @@ from ...protocol import rows
 from ...protocol.errors import BadInput
 from ...protocol.specs import Batch, Brief, Lane, Spec, World, evaluations_in
 from ...protocol.support.arrays import Array, Arrays
-from ...protocol.support.rng import derive_seed
+from ...protocol.support.seeds import SEED_BITS, derive_seed
+from ...protocol.support.settings import program_name
 
 SESSION_BYTES = 2 * 2**30
 
@@ -28,6 +29,7 @@ Programs = tuple[tuple[str, ...], ...]
 class File(NamedTuple):
     key: str  # equal keys mean equal content
     arrays: Arrays
+    code: str = ""  # the name of the user's expert that it stands for
 
 
 class PreparedTeacher(NamedTuple):
@@ -74,6 +76,12 @@ class Pairing:
     def budget(self) -> int:
         return sum(teacher.budget for teacher in self.teachers)
 
+    @cached_property
+    def code(self) -> frozenset[str]:
+        """The names of the user's programs and experts that take part."""
+        experts = [teacher.files["expert"].code for teacher in self.teachers]
+        return frozenset(filter(None, [*map(program_name, self.programs), *experts]))
+
     @property
     def programs(self) -> Programs:
         return self.student.program(), *(teacher.settings.program() for teacher in self.teachers)
@@ -99,18 +107,24 @@ class SessionConfig:
     evaluation_episodes: int = 1
     keep_student: bool = False
     keep_teacher: bool = False
+    isolated: frozenset[str] = frozenset()  # the users' code whose sessions cannot share a process
+    seed_bits: int = SEED_BITS  # of the seeds that programs get
 
     @cached_property
     def world(self) -> World:
         return self.task.world()
 
-    def batch(self, refs: Sequence[SessionRef]) -> Batch:
+    def batch(self, refs: Sequence[SessionRef], alone: bool | None = None) -> Batch:
         lanes = lanes_of(refs)
         pairings = {p: i for i, p in enumerate(dict.fromkeys(ref.pairing for ref in refs))}
         first, places = refs[0].pairing, [(pairings[p], session) for p, session, _ in lanes]
 
+        seeded = zip(["student", *range(len(first.teachers))], first.programs, strict=True)
+        shortened = {role for role, program in seeded if program}
+
         def seed(session: int, role: object) -> int:
-            return derive_seed(self.seed, self.purpose, session, role)
+            whole = derive_seed(self.seed, self.purpose, session, role)
+            return whole % 2**self.seed_bits if role in shortened else whole
 
         def teacher_brief(number: int) -> Brief:
             teachers = [pairing.teachers[number] for pairing in pairings]
@@ -139,6 +153,7 @@ class SessionConfig:
             evaluation_episodes=self.evaluation_episodes,
             look_ahead=first.student.looks_ahead(),
             taught_episodes=[lane.pairing.taught_episodes(self.episodes) for lane in lanes],
+            alone=alone if any(first.programs) else None,
         )
 
     def bytes_per_lane(self, pairing: Pairing) -> int:

@@ -3,13 +3,15 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...protocol.errors import BadInput, Fault, printable
+from ...protocol.errors import BadInput, Fault
 from ...protocol.messages import VERSION, Done, Error, Message, Open, Play, Progress, Ready, Stop
 from ...protocol.roles import agent_names
 from ...protocol.specs import Batch
+from ...protocol.support.file_watch import TASK_CODE
+from ...protocol.support.settings import program_name
 from ...protocol.transport import tcp
 from ...protocol.transport.connection import IDLE, POLL_SECONDS, Connection
 from ...protocol.transport.recording import make_record_folder
@@ -29,6 +31,7 @@ class LaunchOptions:
     environment: str | None = None  # the address of an environment that is served elsewhere
     keys: Path | None = None  # the folder of keys for that address
     logs: Path | None = None  # a folder for what the roles print
+    objects: dict[str, bytes] = field(default_factory=dict)  # for roles that are started here
 
     def __post_init__(self) -> None:
         if self.environment and self.record:
@@ -112,13 +115,14 @@ class Trio:
         if self.launch.record:
             make_record_folder(self.launch.record)
         core = stack.enter_context(claim_core())
-        self.group = group = ProcessGroup()
+        self.group = group = ProcessGroup(self.launch.objects)
         stack.callback(group.close)
         if self.launch.logs:
             stack.callback(group.keep_logs, self.launch.logs)
         commands = {"environment": group.environment(self.agents, self.launch.record)}
         commands |= {name: group.agent(name, program) for name, program in self.agents.items()}
-        group.start(commands, self.launch.folder, core)
+        code = {name: program_name(own) for name, own in self.agents.items() if own}
+        group.start(commands, self.launch.folder, core, code=code | {"environment": TASK_CODE})
         self.connection.connect(group.endpoint("orchestrator"))
 
     def _poll_health(self) -> None:
@@ -138,5 +142,5 @@ class Trio:
 
     def _fault(self, report: Message) -> Fault:
         if isinstance(report, Error):  # it names the role at fault, which is rarely itself
-            return Fault(printable(report.reason), report.role, report.rule)
+            return report.fault(report.reason, report.role)
         return self.connection.unexpected(report, "a report")

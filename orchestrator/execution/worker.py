@@ -11,15 +11,22 @@ import numpy as np
 from ...agents.students import make_student
 from ...agents.teachers import make_teacher
 from ...environment import rollout
-from ...protocol import rows
-from ...protocol.errors import Fault
+from ...protocol import rows, rules
+from ...protocol.errors import Fault, minding_memory
 from ...protocol.messages import Done, Finished, Progress
 from ...protocol.specs import Batch
 from ...protocol.support.arrays import Array
+from ...protocol.support.file_watch import TASK_CODE, Note, watching_this_thread
 from .batching import Transport
 from .outcome import Outcome
 from .sessions import Programs, SessionConfig, SessionRef, lanes_of
 from .trio import LaunchOptions, Trio
+
+
+class SharedGenerator(Fault):
+    """Users' code drew from a global generator, although no survey had seen it do so."""
+
+    code: set[str]  # the names of all that may have
 
 
 @dataclass
@@ -29,14 +36,18 @@ class Worker:
     stopping: threading.Event = field(default_factory=threading.Event)
     trio: Trio | None = None
     lost: Fault | None = None  # the fault that ended a served trio, which cannot be started again
+    notes: list[Note] = field(default_factory=list)  # on users' files, not yet handed over
 
     def play(
         self, config: SessionConfig, refs: Sequence[SessionRef], transport: Transport
     ) -> Outcome:
         finished: list[Finished] = []
         done, fault, played = None, None, 0
+        # A served program cannot be started again, so nothing is gained by stopping it at a draw.
+        alone = True if len(refs) == 1 else None if self.launch.environment else False
+        batch = config.batch(refs, alone)
         try:
-            for report in self._reports(config.batch(refs), refs[0].pairing.programs, transport):
+            for report in self._reports(batch, refs[0].pairing.programs, transport):
                 if isinstance(report, Done):
                     done = report
                     continue
@@ -47,6 +58,10 @@ class Worker:
                     raise Fault("the run was stopped")
         except Fault as error:
             fault = self._failed(error)
+            if fault.rule == rules.STANDS_ALONE and not self.lost:
+                code = {name for ref in refs for name in ref.pairing.code}
+                fault = SharedGenerator(str(fault))
+                fault.code = {TASK_CODE} if error.role == "task" else code
         return Outcome(
             np.array([(ref.tag, ref.session) for ref in lanes_of(refs)], np.int32),
             _records([part.episodes for part in finished], rows.EPISODE),
@@ -74,7 +89,12 @@ class Worker:
             self.trio = Trio(programs, self.launch, self.stopping)
         return self.trio
 
+    def take_notes(self) -> list[Note]:
+        notes, self.notes = self.notes, []
+        return notes + (self.trio.group.take_notes() if self.trio and self.trio.group else [])
+
     def close(self) -> None:
+        self.notes = self.take_notes()
         trio, self.trio = self.trio, None
         if trio is not None:
             trio.close()
@@ -83,9 +103,11 @@ class Worker:
         self, batch: Batch, programs: Programs, transport: Transport
     ) -> Iterator[Progress | Done]:
         if transport == "zmq":
-            return self.open(programs).play(batch)
+            yield from self.open(programs).play(batch)
+            return
         teachers = [make_teacher] * len(batch.teachers)
-        return rollout.play(batch, make_student, teachers, transport == "fused")
+        with watching_this_thread(self.notes.append), minding_memory("orchestrator"):
+            yield from rollout.play(batch, make_student, teachers, transport == "fused")
 
     def _failed(self, fault: Fault) -> Fault:
         self.close()

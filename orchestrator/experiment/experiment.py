@@ -2,16 +2,15 @@
 
 import copy
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 import msgspec
-import numpy as np
 from msgspec import Meta, field
 from msgspec.structs import replace
 
@@ -23,14 +22,25 @@ from ...agents.teachers import TEACHERS
 from ...agents.teachers.base import Learner, TeacherSettings
 from ...agents.teachers.vote import Vote
 from ...environment.tasks import TASKS
-from ...protocol.errors import BadInput
+from ...environment.tasks.base import TaskSettings
+from ...protocol.errors import BadInput, Fault, traceback_of, with_traceback
 from ...protocol.specs import Spec
-from ...protocol.support.settings import Registry, Settings, check, suggestion
-from .parsing import MAX_CONDITIONS, as_table, assign, read_keys, sweep, tidy
+from ...protocol.support.file_watch import Note, digest
+from ...protocol.support.settings import (
+    Registry,
+    Settings,
+    UsersCode,
+    all_digits,
+    check,
+    suggestion,
+)
+from ...protocol.support.shipping import PACKED
+from ..processes.tools import ask_tool
+from .fingerprints import Table, agent_fingerprints, fingerprint
+from .parsing import MAX_CONDITIONS, as_in_a_file, as_table, assign, read_keys, sweep
 
 MAX_EPISODES = 200_000_000  # over all sessions and conditions
 
-Table = dict[str, Any]
 Agents = str | Table | Annotated[list[str | Table], Meta(min_length=1)]
 Budget = Annotated[int, Meta(ge=0, le=10**9)]
 Kind = TypeVar("Kind", bound=Settings)
@@ -49,7 +59,7 @@ class Keys(Settings, frozen=True, kw_only=True):
     sessions: Annotated[int, Meta(ge=1, le=10**7)] = 100  # for each condition
     seed: Annotated[int, Meta(ge=0)] = 0
     budget: Budget | Annotated[list[Budget], Meta(min_length=1)] = 100
-    evaluate_every: Annotated[int, Meta(ge=0, le=10**6)] = 0
+    evaluate_every: Annotated[int, Meta(ge=0, le=10**6)] = 0  # by default, see below
     evaluation_episodes: Annotated[int, Meta(ge=1, le=1000)] = 1
     tuning_sessions: Annotated[int, Meta(ge=1, le=10**5)] = 32  # for each value tried
     deadline: Annotated[float, Meta(ge=0.01, le=86_400)] = 60.0  # seconds for one reply
@@ -78,16 +88,39 @@ class Condition(NamedTuple):
         return f"{self.student.name} with {self.teacher.name} at budget {self.budget}"
 
 
+class Settled(NamedTuple):
+    """What a run's folder has settled already, where the keys leave it open."""
+
+    evaluate_every: int | None = None
+    survey: Table | None = None
+
+
+UNSETTLED = Settled()
+
+
 class Experiment:
     """Takes the keys of an experiment file. Relative paths in them start from `folder`."""
 
-    def __init__(self, folder: str | PathLike[str] = ".", /, **keys: Any) -> None:
-        self.folder = Path(folder).expanduser().resolve()
-        keys = DEFAULT_KINDS | tidy(json.loads(json.dumps(keys, default=_plain)))
-        self.task = self._settings(TASKS, check(keys, Keys).task, "task", {})
+    def __init__(
+        self, folder: str | PathLike[str] = ".", settled: Settled = UNSETTLED, /, **keys: Any
+    ) -> None:
+        self.folder, self.given = Path(folder).expanduser().resolve(), as_in_a_file(keys)
+        self.survey: Table | None = None  # what a user's task was found to be like
+        self.notes: list[Note] = []  # the files that it read meanwhile
+        self.short_names: dict[str, str] = {}  # with swept values to six digits, for fingerprints
+        keys = DEFAULT_KINDS | self.given
+        asked = check(keys, Keys)
+        task = self._settings(TASKS, asked.task, "task", {})
+        self.task = task.surveyed(partial(self._survey, task, asked.deadline, settled))
         self.world = self.task.world()
         self._defaults = self.task.defaults()
-        self.keys = check(self._defaults.get("experiment", {}) | keys, Keys)
+        keys = self._defaults.get("experiment", {}) | keys
+        episodes = check(keys, Keys).episodes
+        earlier = settled.evaluate_every
+        usual = (
+            _usual_evaluate_every(episodes) if earlier is None or earlier > episodes else earlier
+        )
+        self.keys = check({"evaluate_every": usual} | keys, Keys)
         self.expert = self._expert(self.keys.expert, "expert")
         self.budgets = list(dict.fromkeys(_listed(self.keys.budget)))
         self._students = self._agents(STUDENTS, self.keys.student, "student")
@@ -105,11 +138,55 @@ class Experiment:
     @classmethod
     def from_file(cls, path: str | PathLike[str], assignments: Iterable[str] = ()) -> Self:
         """Read a TOML file. Each of `assignments` is a `KEY=VALUE`, as for `--set`."""
-        path = Path(path).expanduser()
-        keys = copy.deepcopy(DEFAULT_KINDS) | read_keys(path)
-        for assignment in assignments:
-            assign(keys, assignment)
-        return cls(path.parent, **keys)
+        folder, keys = read_experiment(path, assignments)
+        return cls(folder, **keys)
+
+    def agrees_with(self, settled: Settled) -> bool:
+        """Whether making it again would change nothing."""
+        evaluates_alike = settled.evaluate_every in (None, self.keys.evaluate_every)
+        read = [note for note in self.notes if note.use == "read"]
+        written = {note.path for note in self.notes if note.use in ("wrote", "new")}
+        fresh = all(digest(self.folder / n.path) == n.digest for n in read if n.path not in written)
+        return evaluates_alike and fresh and settled.survey in (None, self.survey)
+
+    @cached_property
+    def code(self) -> dict[str, UsersCode]:
+        """All that the user has brought, by name."""
+        return {own.name: own for c in self.conditions for own in self.code_of(c)}
+
+    def code_of(self, condition: Condition) -> list[UsersCode]:
+        parts: list[Any] = [self.task, condition.student]
+        for teacher, budget, expert in condition.members:
+            parts += [teacher, expert] if teacher.advises and (budget or teacher.program()) else []
+            if isinstance(teacher, Learner) and teacher.trained_with:
+                parts.append(self.student_named(teacher.trained_with))
+        return [code for part in parts if (code := part.users_code())]
+
+    @property
+    def module_folders(self) -> list[str]:
+        return list({code.folder for code in self.code.values() if code.folder})
+
+    @property
+    def objects(self) -> dict[str, bytes]:
+        """The Python objects that roles will ask for."""
+        return _objects_of(self.task)
+
+    def _survey(
+        self, task: TaskSettings, deadline: float, settled: Settled, module: str, request: object
+    ) -> Table:
+        asked = {key: value for key, value in TASKS.table(task).items() if key != "folder"}
+        if settled.survey and settled.survey["of"] == fingerprint(asked):
+            findings = settled.survey["findings"]
+        else:
+            try:
+                found = ask_tool(module, request, self.folder, deadline, _objects_of(task))
+            except BadInput as error:
+                raise BadInput(f"task {task.default_name('gym')}: {error}") from None
+            except Fault as fault:
+                raise with_traceback(BadInput(str(fault)), traceback_of(fault)) from None
+            findings, self.notes = found
+        self.survey = {"of": fingerprint(asked), "findings": findings}
+        return dict(findings)
 
     def filled(self) -> Table:
         """The keys with every default filled in. They make the same experiment again."""
@@ -122,6 +199,14 @@ class Experiment:
         }
         plain: Table = json.loads(json.dumps(keys))
         return plain
+
+    def fingerprints(self) -> list[str]:
+        """One for each condition."""
+        students, teachers = agent_fingerprints(self.filled(), self.short_names)
+        return [
+            fingerprint(students[student.name], teachers[teacher.name], budget)
+            for student, teacher, budget, *_ in self.conditions
+        ]
 
     def _expert(self, table: str | Table | None, where: str) -> ExpertSettings:
         if table is None:
@@ -208,9 +293,13 @@ class Experiment:
             for variant, swept in sweep(kinds, as_table(table), where):
                 agent = self._settings(kinds, variant, where, self._defaults)
                 name = agent.name or agent.default_name(kinds.spec(agent).kind)
-                name += "".join(f" {key}={value:g}" for key, value in swept.items())
+                short = name + "".join(f" {key}={value:g}" for key, value in swept.items())
+                name += "".join(f" {key}={all_digits(value)}" for key, value in swept.items())
+                self.short_names[name] = short
                 columns = {f"{role}_{key}": float(value) for key, value in swept.items()}
                 agents.append((replace(agent, name=name), columns))
+            if len(agents) > MAX_CONDITIONS:
+                raise BadInput(f"too many {role}s: the limit is {MAX_CONDITIONS:,} conditions")
         name, count = Counter(agent.name for agent, _ in agents).most_common(1)[0]
         if count > 1:
             raise BadInput(f"{count} {role}s are called {name!r}: give each a `name` of its own")
@@ -231,6 +320,8 @@ class Experiment:
             )
         if self.keys.evaluate_every > self.keys.episodes:
             raise BadInput("evaluate_every is more than episodes, so nothing would be evaluated")
+        if self.keys.evaluate_every:
+            self.task.check_evaluation()
 
     def _check_condition(self, condition: Condition) -> None:
         student, teacher = condition.student, condition.teacher
@@ -244,17 +335,25 @@ class Experiment:
             raise BadInput(f"student {student.name!r} needs look-ahead, which this task lacks")
 
 
-def _plain(value: Any) -> Any:
-    """What Python users pass where a file would have a number, a list or a string."""
-    if isinstance(value, np.generic | np.ndarray | range):
-        return np.asarray(value).tolist()
-    if isinstance(value, PathLike):
-        return os.fspath(value)
-    raise BadInput(
-        f"{value!r:.60} cannot be a setting: roles are other processes, so name code as "
-        "'module:name'"
-    )
-
-
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def read_experiment(path: str | PathLike[str], assignments: Iterable[str]) -> tuple[Path, Table]:
+    """A file's folder and its keys."""
+    path = Path(path).expanduser()
+    keys = copy.deepcopy(DEFAULT_KINDS) | read_keys(path)
+    for assignment in assignments:
+        assign(keys, assignment)
+    return path.parent, keys
+
+
+def _usual_evaluate_every(episodes: int) -> int:
+    """About ten times a session, and as nearly as possible at its end."""
+    choices = range(max(episodes // 13, 1), max(episodes // 8, 1) + 1)
+    return min(choices, key=lambda every: (episodes % every, abs(episodes / every - 10)))
+
+
+def _objects_of(task: TaskSettings) -> dict[str, bytes]:
+    key = getattr(task, "objects", None)
+    return {key: PACKED[key]} if key else {}

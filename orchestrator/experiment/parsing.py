@@ -1,14 +1,20 @@
 """Reads an experiment file, applies `--set KEY=VALUE` to it, and expands its sweeps."""
 
 import itertools
+import json
 import math
+import os
 import tomllib
 from collections.abc import Iterator
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...protocol.errors import BadInput
 from ...protocol.support.settings import Registry
+from ...protocol.support.shipping import pack, split_plain
 
 MAX_FILE_BYTES = 2**20
 UNREAD = ("options", "kwargs", "sweep")  # tables that are passed to users' own code as they are
@@ -61,7 +67,7 @@ def assign(keys: dict[str, Any], assignment: str) -> None:
 
 
 def _spelt(key: str) -> str:
-    return key.strip().lower().replace("-", "_")
+    return str(key).strip().lower().replace("-", "_")
 
 
 def _assign(holder: Any, path: list[str], value: Any, key: str) -> None:
@@ -120,3 +126,27 @@ def _combinations(lists: dict[str, list[float]]) -> list[dict[str, float]]:
 def as_table(value: str | dict[str, Any]) -> dict[str, Any]:
     """A bare word is a kind."""
     return {"kind": value} if isinstance(value, str) else dict(value)
+
+
+def as_in_a_file(keys: dict[str, Any]) -> dict[str, Any]:
+    """Python's keys as plain data. Arguments of the task that are not plain travel as objects."""
+    keys = tidy(keys)
+    task = keys.get("task")
+    if isinstance(task, dict) and isinstance(kwargs := task.get("kwargs"), dict):
+        task["kwargs"], objects = split_plain(kwargs)
+        if objects:
+            task["objects"] = pack((None, objects))
+    plain: dict[str, Any] = tidy(json.loads(json.dumps(keys, default=_plain)))
+    return plain
+
+
+def _plain(value: Any) -> Any:
+    """What Python users pass where a file would have a number, a list or a string."""
+    if isinstance(value, np.generic | np.ndarray | range):
+        return np.asarray(value).tolist()
+    if isinstance(value, PathLike):
+        return os.fspath(value)
+    raise BadInput(
+        f"{value!r:.60} cannot be a setting: roles are other processes, so name code as "
+        "'module:name'"
+    )

@@ -1,101 +1,108 @@
-"""Makes experts, scores them, and samples what they do before they teach."""
+"""Makes each expert once, scores it, and keeps it in the run's folder."""
 
 import math
-import statistics
-from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from ...agents.experts import EXPERTS, no_expert, open_expert
-from ...agents.experts.function import describe_function
+from ...agents.experts import EXPERTS
+from ...agents.experts.function import FunctionFile
+from ...agents.experts.probe import Habits
 from ...agents.experts.settings import ExpertSettings, Function, Learned, Made, Optimal
 from ...agents.experts.tiled import fits, from_table
-from ...agents.students.base import StudentSettings
-from ...agents.students.random import Random as RandomStudent
-from ...agents.teachers.ad_hoc import count_visits
-from ...agents.teachers.base import TeacherSettings
-from ...agents.teachers.early import Early, Silent
-from ...agents.teachers.random import Random
 from ...environment.planning import plan
-from ...protocol import rows
 from ...protocol.errors import BadInput
-from ...protocol.specs import World
-from ...protocol.support.arrays import Array, Arrays
-from ..execution.batching import Packing
+from ...protocol.support.arrays import Arrays
 from ..execution.outcome import Outcome
-from ..execution.sessions import File, Pairing, PreparedTeacher, SessionRef, first_sessions
-from ..experiment.fingerprints import expert_digests, fingerprint
+from ..execution.sessions import File, first_sessions
+from ..experiment.fingerprints import content_of
 from ..storage.artifacts import Stored
+from ..storage.manifest import Score
 from .context import RunContext
+from .sampling import probe_expert, some_states, unadvised
+from .scoring import score_expert, score_random_play, shortcoming
 
-SHORT = Packing(short=True)
 MAX_CORNERS = 25_000_000
-SCORED_EPISODES = 200
 TRIALS = 20  # episodes on which learners are compared
+PROBED_STATES = 7  # each is shown to a function up to three times
 
 
 def obtain_expert(context: RunContext, settings: ExpertSettings) -> File:
-    """The expert from the run's folder, where it is put the first time."""
-    spec = EXPERTS.spec(settings)
-    key = fingerprint(spec)
+    spec, code = EXPERTS.spec(settings), settings.users_code()
     if isinstance(settings, Function):  # known by its code, wherever that is kept
-        code = expert_digests(settings, context.experiment.folder)
-        key = fingerprint(settings.function, settings.batched, sorted(code.values()))
-    path = context.folder.path / "experts" / f"{spec.kind}-{key}.npz"
-    if path.name not in context.experts:
-        if not path.exists():
-            stored = _make(context, settings)
-            stored.about |= _score(context, stored.file)
+        key = context.key([code.name] if code else [], settings.function, settings.batched)
+    else:
+        loaded = isinstance(settings, Made) and settings.load
+        key = context.key([], content_of(loaded) if loaded else spec)
+    if key not in context.experts:
+        path = context.folder.path / "experts" / f"{spec.kind}-{key}.npz"
+        stored = context.prepared(path, "expert") or _make(context, settings)
+        file = _as_file(context, settings, stored, key, path)
+        if "episodes" not in stored.about:
+            stored.about |= msgspec.to_builtins(score_expert(context, file))
             context.save(path, "expert", stored)
-        context.experts[path.name] = _load(context, path, settings)
-        _warn_if_poor(context, context.experts[path.name].about)
-    file = context.experts[path.name].file
-    return file._replace(key=key) if isinstance(settings, Function) else file
-
-
-def _warn_if_poor(context: RunContext, score: dict[str, Any]) -> None:
-    good = context.experiment.task.good_reward()
-    score["poor"] = score["success"] < 0.9 or score["reward"] < good - abs(good) / 10
-    if score["poor"]:
-        target = f", where {good:g} counts as solved" if math.isfinite(good) else ""
-        remedy = " More expert.episodes or expert.learners may help." * (score["kind"] == "learned")
-        context.progress.say(
-            f"Warning: the {score['kind']} expert is poor. It succeeds in {score['success']:.0%} "
-            f"of its episodes, for a mean reward of {score['reward']:.4g}{target}.{remedy}"
-        )
+        context.experts[key] = file, _judged(context, stored.about)
+    return context.experts[key][0]
 
 
 def _make(context: RunContext, settings: ExpertSettings) -> Stored:
+    about: dict[str, Any] = {"kind": EXPERTS.spec(settings).kind}
     if isinstance(settings, Made) and settings.load:
-        return _load(context, Path(settings.load), settings)
-    if isinstance(settings, Function):
-        arrays = describe_function(settings.function, settings.folder, settings.batched)
-    elif isinstance(settings, Optimal):
-        arrays = _plan(context, settings)
-    else:
-        assert isinstance(settings, Learned)
-        arrays = _learn(context, settings)
-    return Stored(arrays, {"kind": EXPERTS.spec(settings).kind})
+        loaded = context.load(Path(settings.load), "expert")
+        return Stored(loaded.arrays, {"kind": loaded.about.get("kind")})
+    if isinstance(settings, Optimal):
+        return Stored(_plan(context, settings), about)
+    if isinstance(settings, Learned):
+        return Stored(_learn(context, settings), about)
+    assert isinstance(settings, Function)
+    if settings.users_code():
+        context.progress.begin("Trying the expert")
+        # Not as many as there are actions, or an answer with its axes swapped would fit.
+        count = PROBED_STATES - (context.experiment.world.actions == PROBED_STATES)
+        states, file = some_states(context, count), _function_file(context, settings)
+        about["habits"] = probe_expert(context, file, states, for_habits=True)
+    return Stored({}, about)
 
 
-def _load(context: RunContext, path: Path, settings: ExpertSettings) -> Stored:
-    stored = context.load(path, "expert")
-    # Only the experiment, never a stored file, names code to run.
+def _as_file(
+    context: RunContext, settings: ExpertSettings, stored: Stored, key: str, path: Path
+) -> File:
+    """What teachers are sent. Only the experiment, never a stored file, names code to run."""
     if isinstance(settings, Function):
-        return Stored(_make(context, settings).arrays, stored.about)
+        habits = msgspec.convert(stored.about.get("habits", {}), Habits)
+        if code := settings.users_code():
+            context.found_out(code._replace(isolated=habits.isolated, repeats=habits.repeats))
+        isolated = bool(code and code.name in context.isolated)
+        file = replace(
+            _function_file(context, settings), isolated=isolated, uses_torch=habits.uses_torch
+        )
+        return File(key, file.arrays(), code.name if code else "")
+    source = getattr(settings, "load", None) or path
     if not fits(stored.arrays, context.experiment.world):
-        raise BadInput(f"{path} does not hold an expert for this task")
-    return stored
+        raise BadInput(f"{source} does not hold an expert for this task")
+    if not np.isfinite(stored.arrays["weights"]).all():
+        raise BadInput(f"{source} holds an expert whose weights are not finite")
+    return stored.file
 
 
-def _score(context: RunContext, expert: File) -> dict[str, float]:
-    config, played = context.expert_config("expert score", 1), list[Array]()
-    refs = first_sessions(led_by(context, expert), SCORED_EPISODES)
-    context.engine.play(config, refs, SHORT, attrgetter("episodes"), played.extend)
-    return {key: statistics.fmean(e[key] for e in played) for key in ("steps", "reward", "success")}
+def _function_file(context: RunContext, settings: Function) -> FunctionFile:
+    home, form = str(context.experiment.folder), context.experiment.task.state_form()
+    return FunctionFile(settings.function, settings.folder, settings.batched, home, form)
+
+
+def _judged(context: RunContext, about: dict[str, Any]) -> dict[str, Any]:
+    """What run.json says of the expert. The user is warned of a poor one."""
+    score, good = msgspec.convert(about, Score), context.experiment.task.good_reward()
+    if why := shortcoming(score, score_random_play(context), good):
+        remedy = " More expert.episodes or expert.learners may help." * (about["kind"] == "learned")
+        context.progress.say(
+            f"Warning: the {about['kind']} expert is poor. Its mean reward is {score.reward:.4g}, "
+            f"{why}.{remedy}"
+        )
+    return {"kind": about["kind"], **msgspec.to_builtins(score), "poor": why is not None}
 
 
 def _plan(context: RunContext, settings: Optimal) -> Arrays:
@@ -129,64 +136,20 @@ def _learn(context: RunContext, settings: Learned) -> Arrays:
             del best[min(best)]
 
     refs = first_sessions(alone, settings.learners)
-    context.engine.play(config, refs, Packing(), _best_learner, take)
+    context.engine.play(config, refs, context.long, _best_learner, take)
+    if max(best)[0] == -math.inf:
+        raise BadInput(
+            "the values of every learner of the expert blew up: lower expert.student.alpha"
+        )
     return best[max(best)]
 
 
 def _best_learner(outcome: Outcome) -> dict[tuple[float, int], Arrays]:
     """What it learned, by its rank: its score, and then the lower session."""
-    scores = outcome.whole().evaluations["reward"].reshape(len(outcome.lanes), -1).mean(1)
+    lanes = len(outcome.whole().lanes)
+    scores = outcome.evaluations["reward"].reshape(lanes, -1).mean(1)
+    scores[outcome.episodes["diverged"].reshape(lanes, -1).any(1)] = -math.inf
     assert outcome.done is not None
     top = int(scores.argmax())
     learned = {name: array[top].copy() for name, array in outcome.done.student.items()}
     return {(scores[top], -outcome.lanes[top, 1]): learned}
-
-
-def led_by(context: RunContext, expert: File, noise: float = 0) -> Pairing:
-    """For sessions of one episode, in which the expert chooses every step."""
-    budget = context.experiment.world.step_cap
-    leader = PreparedTeacher(Early(noise=noise), budget, {"expert": expert})
-    return Pairing(RandomStudent(), (leader,))
-
-
-def unadvised(context: RunContext, student: StudentSettings) -> Pairing:
-    return Pairing(student, (without_expert(context, Silent(), 0),))
-
-
-def without_expert(context: RunContext, teacher: TeacherSettings, budget: int) -> PreparedTeacher:
-    """A teacher that will not advise, so that no expert has to be made for it."""
-    expert = File("none", no_expert(context.experiment.world))
-    return PreparedTeacher(teacher, budget, {"expert": expert})
-
-
-def sample_importances(context: RunContext, expert: File) -> Array:
-    """The expert's importance of states that a beginner visits."""
-    config, states = context.config("sampling", 20), list[Array]()
-    sampler = PreparedTeacher(Random(probability=0.1), 2000, {"expert": expert})
-    ref = SessionRef(Pairing(context.experiment.beginner({}, "student"), (sampler,)), 0)
-    context.engine.play(config, [ref], SHORT, _advised_states, states.append)
-    questions = np.zeros(len(states[0]), rows.question(config.world.dimensions))
-    questions["state"], questions["open"] = states[0], True
-    values = np.zeros((max(len(questions), 1), config.world.actions))
-    open_expert(expert.arrays, config.world).appraise(questions, values)
-    importances: Array = np.ptp(values, axis=1)
-    return importances
-
-
-def practise(context: RunContext, expert: File, episodes: int) -> File:
-    """How often the expert visits each cell, when one of its steps in ten strays."""
-    key = f"visits-{expert.key}-{episodes}"
-    if key not in context.visits:
-        config, counts = context.expert_config("expert practice", 1), list[Array]()
-        refs = first_sessions(led_by(context, expert, noise=0.1), episodes)
-        context.engine.play(config, refs, SHORT, partial(_visits, config.world), counts.append)
-        context.visits[key] = File(key, {"counts": np.sum(counts, axis=0)})
-    return context.visits[key]
-
-
-def _advised_states(outcome: Outcome) -> Array:
-    return outcome.ledger["state"]
-
-
-def _visits(world: World, outcome: Outcome) -> Array:
-    return count_visits(outcome.ledger["state"], world)

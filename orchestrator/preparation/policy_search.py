@@ -4,10 +4,10 @@ import numpy as np
 
 from ...agents.teachers.search import Search
 from ...protocol.support.arrays import Arrays
-from ...protocol.support.rng import derive_seed
+from ...protocol.support.seeds import derive_seed
 from ..execution.worker import Worker
 from .context import RunContext
-from .experts import sample_importances
+from .sampling import sample_importances
 from .trainer import Trainer, Training
 
 ELITE = 0.15  # of a round's candidates

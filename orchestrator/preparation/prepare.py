@@ -2,25 +2,32 @@
 
 import itertools
 
-from ...agents.experts.settings import Learned
+from msgspec.structs import replace
+
 from ...agents.teachers import TEACHERS
-from ...agents.teachers.base import Learner
 from ...agents.teachers.early import Silent
 from ...environment.tasks import TASKS
 from ..execution.sessions import Pairing, PreparedTeacher
 from ..experiment.experiment import Condition, Experiment, Member
 from ..storage.manifest import ConditionRecord
 from .context import RunContext
-from .experts import obtain_expert, practise, without_expert
-from .training import stages_of, train
-from .tuning import MAX_CANDIDATES, tune
+from .experts import obtain_expert
+from .sampling import nobody, practise
+from .scoring import score_random_play
+from .training import train
+from .tuning import tune
 
 
 def prepare(context: RunContext, conditions: list[Condition]) -> list[list[Pairing]]:
     """For each condition, its pairing; or one for each training, which sessions use in turn."""
+    score_random_play(context)
     # Each member of a vote is prepared as if it taught alone, with its own part of the budget.
     alone = [
-        Pairing(condition.student, (_with_expert(context, member),), condition.teacher.class_size)
+        Pairing(
+            condition.student,
+            (_with_expert(context, _as_tuned(context, condition, member)),),
+            condition.teacher.class_size,
+        )
         for condition in conditions
         for member in condition.members
     ]
@@ -28,21 +35,13 @@ def prepare(context: RunContext, conditions: list[Condition]) -> list[list[Pairi
     return [_together(list(itertools.islice(prepared, len(c.members)))) for c in conditions]
 
 
-def planned_work(experiment: Experiment) -> list[tuple[str, int]]:
-    """At most how many episodes each stage of preparation will play."""
-    keys = experiment.keys
-    members = [member for member in experiment.members if member.teacher.advises and member.budget]
-    teachers, experts = [m.teacher for m in members], {repr(m.expert): m.expert for m in members}
-    learned = [e for e in experts.values() if isinstance(e, Learned) and not e.load]
-    learners = [t for t in teachers if isinstance(t, Learner) and not t.load]
-    tuning = sum(t.is_auto() for t in teachers) * MAX_CANDIDATES * keys.tuning_sessions
-    training = sum(t.trainings * sum(stages_of(t)) for t in learners)
-    stages = [
-        ("Learning the expert", sum(expert.learners * expert.episodes for expert in learned)),
-        ("Tuning", tuning * keys.episodes),
-        ("Training teachers", training * keys.episodes),
-    ]
-    return [(stage, episodes) for stage, episodes in stages if episodes]
+def _as_tuned(context: RunContext, condition: Condition, member: Member) -> Member:
+    """A condition that is finished keeps the value with which it was played."""
+    if member.teacher is condition.teacher:
+        for finished in context.folder.manifest.conditions:
+            if finished.tuned and finished.label == condition.label:
+                return member._replace(teacher=replace(member.teacher, **finished.tuned))
+    return member
 
 
 def _with_expert(context: RunContext, member: Member) -> PreparedTeacher:
@@ -50,7 +49,7 @@ def _with_expert(context: RunContext, member: Member) -> PreparedTeacher:
     if not budget and not teacher.program():  # nothing to tune or train for
         teacher = Silent(name=teacher.name)
     if not teacher.advises:
-        return without_expert(context, teacher, budget)
+        return PreparedTeacher(teacher, budget, {"expert": nobody(context)})
     files = {"expert": obtain_expert(context, expert)}
     if teacher.practice():
         files["visits"] = practise(context, files["expert"], teacher.practice())

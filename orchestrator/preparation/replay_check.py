@@ -1,25 +1,55 @@
-"""Checks that stored sessions still play as they did, before more are added to them."""
+"""Checks that stored sessions still play as they did, where no digest can tell.
+
+That is after an upgrade of Tutelage or of a library, and for roles whose files cannot be watched:
+those that are served elsewhere, and programs that are not Python.
+"""
 
 from collections import defaultdict
 
 import numpy as np
 
 from ...protocol.support.arrays import Array
+from ...protocol.support.file_watch import TASK_CODE
+from ...protocol.support.release import RELEASE
 from ..execution.batching import Packing
 from ..execution.outcome import Outcome
 from ..execution.sessions import SessionRef, reported_sessions
+from ..experiment.experiment import Experiment
 from ..storage import shards
-from ..storage.folder import REMEDY, Mismatch, RunFolder
+from ..storage.folder import RunFolder
+from ..storage.inputs import libraries
+from ..storage.manifest import CodeRecord, Manifest
+from ..storage.resume import REMEDY, Mismatch
 from .context import RunContext
 from .prepare import prepare
 
 Samples = dict[int, list[bytes]]
 """By tag: the records of one session of that condition, in each table."""
 
+_NOT_COMPARED = ("lane", "expert_calls", "diverged")
+
+
+def needs_replay(manifest: Manifest, experiment: Experiment, served: bool = False) -> bool:
+    if manifest.releases[-1:] != [RELEASE]:
+        return True
+    programs = [
+        name for name, code in experiment.code.items() if not code.module and name != TASK_CODE
+    ]
+    records = [manifest.code.get(name, CodeRecord()) for name in programs]
+    unwatched = any(record.reported and not record.watched for record in records)
+    upgraded = experiment.code and manifest.libraries != libraries(experiment.code.values())
+    return bool(unwatched or upgraded or (served and experiment.code))
+
 
 def replay_check(context: RunContext, stored: Array, packing: Packing) -> None:
     """Play the first stored session of each condition again, and refuse to go on if it differs."""
     chosen = stored & (stored.cumsum(axis=1) == 1)
+    manifest = context.folder.manifest
+    if manifest.finished_sessions and not stored.any():
+        raise Mismatch(
+            f"{context.folder.path} has lost its pieces/, so there is no telling whether its "
+            f"tables would come out the same with the software as it is now: {REMEDY}"
+        )
     if not chosen.any():
         return
     begun, tags = np.flatnonzero(chosen.any(axis=1)), context.folder.manifest.tags
@@ -31,11 +61,13 @@ def replay_check(context: RunContext, stored: Array, packing: Packing) -> None:
     differing = [ref for ref in refs if now[ref.tag] != earlier[ref.tag]]
     for tag, played in _play(context, differing, packing).items():
         label = conditions[tag].label
-        if played == now[tag]:
+        if played == now[tag] and not context.unrepeatable:
             raise Mismatch(
                 f"a session of {label} no longer plays as it did in {context.folder.path}, so some "
                 f"code or data has changed: {REMEDY}"
             )
+    if differing and not context.unrepeatable:
+        label = conditions[differing[0].tag].label
         context.progress.say(f"{label} does not repeat from its seed, so it cannot be checked.")
 
 
@@ -68,7 +100,6 @@ def _read(folder: RunFolder, chosen: Array) -> Samples:
 
 
 def _content(records: Array) -> bytes:
-    """Whichever lane they were played in."""
-    records = records.copy()
-    records["lane"] = 0
-    return records.tobytes()
+    """Whichever lane they were played in, and whether or not they have the latest columns."""
+    names = [name for name in records.dtype.names or () if name not in _NOT_COMPARED]
+    return b"".join(records[name].tobytes() for name in names)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...agents.teachers.sarsa import Sarsa
 from ...protocol.support.arrays import Arrays
-from ...protocol.support.rng import derive_seed
+from ...protocol.support.seeds import derive_seed
 from ..execution.batching import Packing, Transport, pack
 from ..execution.sessions import File, Pairing, SessionRef
 from ..execution.worker import Worker

@@ -21,6 +21,7 @@ class Training(Generic[Kind]):
     config: SessionConfig
     pairing: Pairing
     name: str
+    lanes: int | None = None
     stage: int = 0
     state: Arrays = field(default_factory=dict)
 
@@ -36,8 +37,8 @@ class Training(Generic[Kind]):
         taught = [self.pairing.given(policy=File(str(n), p)) for n, p in enumerate(policies)]
         refs = [SessionRef(pairing, n, tag) for tag, pairing in enumerate(taught) for n in sessions]
         rewards: dict[tuple[int, int], float] = {}
-        for batch in pack(config, refs, Packing(), 1, worker.max_lanes):
-            rewards |= worker.play(config, *batch).mean_rewards()
+        for batch in pack(config, refs, Packing("fused", self.lanes), 1, worker.max_lanes):
+            rewards |= worker.play(config, *batch).means("reward")
         return np.array([np.mean([rewards[i, n] for n in sessions]) for i in range(len(taught))])
 
 

@@ -14,7 +14,7 @@ from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
 from ..execution.sessions import Pairing
 from ..execution.worker import Worker
-from ..experiment.fingerprints import fingerprint
+from ..experiment.fingerprints import content_of
 from ..storage.artifacts import Stored
 from .context import RunContext
 from .policy_search import POLICY_SEARCH
@@ -43,7 +43,7 @@ def train(context: RunContext, pairings: list[Pairing]) -> list[list[Pairing]]:
         path: _resume(context, pairing, number, path)
         for pairing, own in zip(pairings, paths, strict=True)
         for number, path in enumerate(own)
-        if not path.exists()
+        if not context.prepared(path, "teacher")
     }
     if trainings:
         _complete(context, trainings)
@@ -61,15 +61,14 @@ def _paths(context: RunContext, pairing: Pairing) -> list[Path]:
         return []
     kind, folder = TEACHERS.spec(teacher).kind, context.folder.path / "teachers"
     if teacher.load:
-        path = folder / f"{kind}-loaded-{fingerprint(teacher.load)}.npz"
-        if not path.exists():
+        path = folder / f"{kind}-loaded-{content_of(teacher.load)}.npz"
+        if not context.prepared(path, "teacher"):
             context.save(path, "teacher", _open(context, pairing, Path(teacher.load)))
         return [path]
-    student = structs.replace(_training_pairing(context, pairing).student, name="")
+    trained_on = _training_pairing(context, pairing)
+    student = STUDENTS.spec(structs.replace(trained_on.student, name=""))
     alike = TEACHERS.spec(structs.replace(teacher, name="", trainings=1, trained_with=None))
-    key = fingerprint(
-        STUDENTS.spec(student), alike, prepared.files["expert"].key, *context.code_of(student)
-    )
+    key = context.key(trained_on.code, student, alike, prepared.files["expert"].key)
     count = min(teacher.trainings, context.experiment.keys.sessions // pairing.class_size)
     return [folder / f"{kind}-budget{prepared.budget}-{key}-{n}.npz" for n in range(count)]
 
@@ -84,9 +83,10 @@ def _training_pairing(context: RunContext, pairing: Pairing) -> Pairing:
 
 def _resume(context: RunContext, pairing: Pairing, number: int, path: Path) -> Training[Learner]:
     config = context.config(f"training {number}")
-    training = Training[Learner](config, _training_pairing(context, pairing), path.name)
-    if _checkpoint(path).exists():
-        stored = context.load(_checkpoint(path), "checkpoint")
+    training = Training[Learner](
+        config, _training_pairing(context, pairing), path.name, context.lanes
+    )
+    if stored := context.prepared(_checkpoint(path), "checkpoint"):
         return replace(training, stage=stored.about["stage"], state=stored.arrays)
     return replace(training, state=trainer_for(training.teacher).start(context, training))
 

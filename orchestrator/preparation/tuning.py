@@ -1,4 +1,4 @@
-"""Chooses each teacher's "auto" setting: the candidate under which students earn most."""
+"""Chooses each teacher's "auto" setting: of the candidates that advise, the one that earns most."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -10,13 +10,11 @@ from msgspec.structs import replace
 from ...agents.students import STUDENTS
 from ...agents.teachers import TEACHERS
 from ...protocol.support.arrays import Array
-from ..execution.batching import Packing
 from ..execution.outcome import Outcome
 from ..execution.sessions import Pairing, first_sessions, lanes_of
-from ..experiment.fingerprints import fingerprint
 from ..storage.atomic import write_json
 from .context import RunContext
-from .experts import sample_importances
+from .sampling import sample_importances
 
 MAX_CANDIDATES = 8  # every teacher gets the same effort
 
@@ -24,7 +22,7 @@ MAX_CANDIDATES = 8  # every teacher gets the same effort
 def tune(context: RunContext, pairings: list[Pairing]) -> list[Pairing]:
     """The pairings with no "auto" left. All their candidates are played together."""
     path, known = context.folder.path / "tuned.json", {}
-    with suppress(FileNotFoundError, msgspec.DecodeError):  # then it is all tuned again
+    with suppress(FileNotFoundError, ValueError):  # then it is all tuned again
         known = msgspec.json.decode(path.read_bytes(), type=dict[str, float])
     keys = {
         pairing: _key(context, pairing)
@@ -51,14 +49,31 @@ def _best_values(context: RunContext, pairings: dict[str, Pairing]) -> dict[str,
     config, sessions = context.config("tuning"), context.experiment.keys.tuning_sessions
     refs = [ref for i, (*_, own) in enumerate(trials) for ref in first_sessions(own, sessions, i)]
     context.progress.begin("Tuning", len(lanes_of(refs)) * config.episodes)
-    earned: dict[tuple[int, int], float] = {}
-    context.engine.play(config, refs, Packing(), Outcome.mean_rewards, earned.update)
+    means: dict[tuple[int, int], tuple[float, float]] = {}
+    context.engine.play(config, refs, context.long, _reward_and_advice, means.update)
 
-    rewards: dict[str, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for tag, session in sorted(earned):  # so that the order in which batches end changes nothing
+    tried: dict[str, dict[float, list[tuple[float, float]]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for tag, session in sorted(means):  # so that the order in which batches end changes nothing
         key, value, _ = trials[tag]
-        rewards[key][value].append(earned[tag, session])
-    return {key: max(tried, key=lambda v: np.mean(tried[v])) for key, tried in rewards.items()}
+        tried[key][value].append(means[tag, session])
+    return {
+        key: max(values, key=lambda value: _rank(values[value])) for key, values in tried.items()
+    }
+
+
+def _reward_and_advice(outcome: Outcome) -> dict[tuple[int, int], tuple[float, float]]:
+    advice = outcome.means("advice")
+    return {
+        session: (reward, advice[session]) for session, reward in outcome.means("reward").items()
+    }
+
+
+def _rank(sessions: list[tuple[float, float]]) -> tuple[bool, float]:
+    """A value that silences the teacher comes last: it would only repeat the baseline."""
+    rewards, advice = zip(*sessions, strict=True)
+    return any(advice), float(np.mean(rewards))
 
 
 def _with(pairing: Pairing, value: float) -> Pairing:
@@ -71,5 +86,5 @@ def _key(context: RunContext, pairing: Pairing) -> str:
     prepared = pairing.teacher
     specs = STUDENTS.spec(pairing.student), TEACHERS.spec(prepared.settings)
     name = f"{pairing.student.name} with {prepared.settings.name} at budget {prepared.budget}"
-    key = fingerprint(specs, prepared.files["expert"].key, *context.code_of(pairing.student))
+    key = context.key(pairing.code, specs, prepared.files["expert"].key)
     return f"{name} ({key})"

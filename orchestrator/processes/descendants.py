@@ -1,4 +1,4 @@
-"""Ends the processes that a user's code starts inside the command's own process."""
+"""Ends every process that descends from this one, whatever users' code has started."""
 
 import ctypes
 import os
@@ -9,6 +9,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
+ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 KILL_WITHIN = 3.0  # seconds
 SET_PARENT_DEATH_SIGNAL, SET_CHILD_SUBREAPER = 1, 36
 

@@ -1,12 +1,13 @@
 """Roles that run as local processes, under one launcher, with a private folder for sockets."""
 
+import json
 import os
 import shutil
 import signal
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -17,19 +18,24 @@ import psutil
 from ...protocol import rules
 from ...protocol.errors import Fault, printable
 from ...protocol.messages import Stop
+from ...protocol.support.file_watch import NOTES, Note
 from ...protocol.transport.connection import Connection
 from . import launcher
 from .cores import pin
+from .descendants import ENDINGS
 
 EXIT_GRACE = 1.0  # seconds between a role's hanging up and its exit, in either order
 STOP_GRACE = 2.0  # seconds that a program has to exit when told to stop
 
 
 class ProcessGroup:
-    def __init__(self) -> None:
+    def __init__(self, objects: Mapping[str, bytes] = {}) -> None:
+        """`objects` are packed Python objects that its roles may ask for, by digest."""
         self.launcher = start_launcher()
         self.folder = self.launcher.folder
-        self.first_exit_at = 0.0
+        self.first_exit_at, self.notes_read = 0.0, 0
+        for key, content in objects.items():
+            (self.folder / f"{key}.pickle").write_bytes(content)
 
     def endpoint(self, role: str) -> str:
         """Where the environment meets this role."""
@@ -51,9 +57,20 @@ class ProcessGroup:
         cwd: Path,
         core: int | None = None,
         show_output: bool = False,
+        code: Mapping[str, str] = {},
     ) -> None:
         pin(self.launcher.process.pid, core)  # before it starts any role, so that all inherit this
-        self.launcher.start_roles(launcher.LaunchRequest(commands, os.fsencode(cwd), show_output))
+        request = launcher.LaunchRequest(commands, os.fsencode(cwd), show_output, dict(code))
+        self.launcher.start_roles(request)
+
+    def take_notes(self) -> list[Note]:
+        """The files that users' code has used since this was last asked."""
+        with suppress(FileNotFoundError), (self.folder / NOTES).open("rb") as file:
+            file.seek(self.notes_read)
+            lines = [line for line in file if line.endswith(b"\n")]
+            self.notes_read += sum(map(len, lines))
+            return [Note(*json.loads(line)) for line in lines]
+        return []
 
     def exits(self) -> dict[str, int]:
         """The status of each role that has ended, earliest first."""
@@ -171,7 +188,7 @@ class LauncherHandle(NamedTuple):
             self.process.terminate()
         os.close(self.pipe)
         self.status(within=3)
-        with suppress(ProcessLookupError, PermissionError):  # if it could not clear up
+        with suppress(ProcessLookupError, PermissionError):  # if it could not clean up
             os.killpg(self.process.pid, signal.SIGKILL)
         self.status(within=3)
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -201,12 +218,9 @@ def preforked_launchers(count: int) -> Iterator[None]:
 
     Only for a process of our own that has loaded numba and done nothing else: see `launcher`.
     """
-    while (null := os.open(os.devnull, os.O_RDWR)) <= 2:  # or a pipe takes a closed stream's place
-        pass
-    os.close(null)
     try:
         # Python drops an interrupt that comes amid a fork's hooks, and leaves their locks held.
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, launcher.ENDINGS)
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)
         try:
             for _ in range(min(count, MAX_SPARES) if sys.platform == "linux" else 0):
                 _spares.append(_fork())

@@ -20,25 +20,25 @@ from pathlib import Path
 from typing import NoReturn
 
 import msgspec
-import psutil
 
+from ...protocol.support import startup
+from ...protocol.support.file_watch import CODE, GROUP
 from ...protocol.support.numba_process import load_numba
 from ...protocol.transport.agent_loop import ENDPOINT
 from ...protocol.transport.connection import POLL_SECONDS
+from .descendants import ENDINGS, SET_PARENT_DEATH_SIGNAL, adopt_orphans, kill_descendants, prctl
 
 PYTHON = (sys.executable, "-P", "-m")  # -P: users' own files must not shadow what we import
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
-ENDINGS = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
 COULD_NOT_START = 127
 TAIL_BYTES, LOG_BYTES = 2000, 2**20
-
-_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 
 
 class LaunchRequest(msgspec.Struct):
     commands: dict[str, list[str]]  # by role
     cwd: bytes
     show_output: bool  # or else a role's standard output goes to its log, as its errors do
+    code: dict[str, str]  # by role: the name under which the files that it reads are noted
 
 
 def main(folder: Path) -> NoReturn:
@@ -46,7 +46,7 @@ def main(folder: Path) -> NoReturn:
     for ending in ENDINGS:
         signal.signal(ending, lambda *_: _clean_up(folder))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDINGS)
-    _prctl(_SET_CHILD_SUBREAPER, 1)  # orphaned grandchildren become ours, even daemons
+    adopt_orphans()
     try:
         with open(0, "rb", closefd=False) as pipe:
             request = msgspec.json.decode(pipe.readline(), type=LaunchRequest)
@@ -111,13 +111,18 @@ def _run_role(name: str, request: LaunchRequest, folder: Path) -> None:
     command = request.commands[name]
     for ending in ENDINGS:
         signal.signal(ending, signal.SIG_DFL)
-    _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    prctl(SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(open_log(folder, name), 2)
     if not request.show_output:
         os.dup2(2, 1)
     os.chdir(request.cwd)
     os.environ |= {ENDPOINT: f"ipc://{folder}/{name}", "PYTHONUNBUFFERED": "1"}
+    os.environ[GROUP] = str(folder)
+    if name in request.code:
+        os.environ[CODE] = request.code[name]
+        path = [str(Path(startup.__file__).parent), os.environ.get("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, path))
     if _forkable(command):
         retitle(f"tutelage {name}")
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
@@ -151,22 +156,10 @@ def _trim(log: Path) -> None:
 
 
 def _clean_up(folder: Path) -> NoReturn:
-    for _ in range(5):  # again, for any that were born meanwhile
-        family = psutil.Process().children(recursive=True)
-        if not family:
-            break
-        for member in family:
-            with suppress(psutil.Error):
-                member.kill()
-        psutil.wait_procs(family, timeout=0.5)
+    kill_descendants()
     shutil.rmtree(folder, ignore_errors=True)
     os.killpg(os.getpid(), signal.SIGKILL)  # on macOS, orphans are in our group but not our family
     os._exit(0)
-
-
-def _prctl(option: int, value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
 
 
 def retitle(title: str) -> None:

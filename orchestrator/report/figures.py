@@ -116,7 +116,8 @@ def learning(shown: Sequence[Shown], measure: str, unaided: bool, width: float) 
 @styled
 def spending(shown: Sequence[Shown], width: float) -> Figure:
     def curves(run: FinishedRun) -> pl.DataFrame:
-        return spending_curves(run.scan("episodes"), run.scan("ledger"), run.manifest)
+        with run.reading("ledger"):  # the episodes have been read by now
+            return spending_curves(run.scan("episodes"), run.scan("ledger"), run.manifest)
 
     figure = curve_panels(_lines(shown, curves), "Steps played", "Advice given", width)
     for panel in figure.axes:  # most is spent in the first episodes
@@ -213,8 +214,9 @@ def _pieces_per_session(s: Shown) -> tuple[Array, list[Array]]:
     columns = [pl.col("state").list.get(d).clip(*own).alias(str(d)) for d, own in enumerate(bounds)]
     edges = [_edges(low, high, world.discrete) for low, high in bounds]
     counts = np.zeros([len(along) - 1 for along in edges])
-    for states in s.ledger().select(columns).collect_batches():
-        counts += np.histogramdd(states.to_numpy(), edges)[0]
+    with s.run.reading("ledger"):
+        for states in s.ledger().select(columns).collect_batches():
+            counts += np.histogramdd(states.to_numpy(), edges)[0]
     return counts / s.run.manifest.experiment["sessions"], edges
 
 

@@ -12,7 +12,7 @@ from ..results.finished_run import FinishedRun
 from ..storage.atomic import replacing
 from .figures import Picture, pictures_of, run_name
 from .plotting import SCREEN, render
-from .tables import TextTable, summary_table
+from .tables import TextTable, explanation, remarks, summary_table
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
 
@@ -56,10 +56,12 @@ def table_of(run: FinishedRun, title: str) -> TextTable:
         f" of {expert['reward']:.1f}{', which is poor' * expert['poor']}."
         for expert in run.manifest.experts
     )
+    if random := run.manifest.random_play:
+        experts += f" Random play earns {random.reward:.1f}."
     caption = (
         f"{run.manifest.conditions[0].task}: {keys['sessions']:,} sessions of "
         f"{keys['episodes']:,} episodes for each row. Means with 95% intervals; differences are "
-        f"between sessions on the same seeds.{experts}"
+        f"between sessions on the same seeds. {explanation(run)}{experts}"
     )
     tuned = dict.fromkeys(name for c in run.manifest.conditions for name in c.tuned)
-    return TextTable(title, caption, *summary_table(run.summary, list(tuned)), labels=2)
+    return TextTable(title, caption, *summary_table(run.summary, list(tuned)), 2, remarks(run))

@@ -11,7 +11,10 @@ from rich.console import Console
 from rich.table import Column
 from rich.text import Text
 
+from ...protocol.support.settings import all_digits
 from ..results.finished_run import FinishedRun
+
+MAX_NAMED = 6  # conditions in one remark
 
 
 class TextTable(NamedTuple):
@@ -20,6 +23,7 @@ class TextTable(NamedTuple):
     headings: list[str]
     rows: list[list[str]]
     labels: int  # how many columns are text
+    remarks: Sequence[str] = ()
 
 
 def measure_of(summary: pl.DataFrame) -> str:
@@ -30,23 +34,92 @@ def measure_of(summary: pl.DataFrame) -> str:
 def summary_table(
     summary: pl.DataFrame, settings: Sequence[str] = ()
 ) -> tuple[list[str], list[list[str]]]:
-    """Headings and rows. Columns that would be empty are left out."""
+    """Headings and rows. Columns that would be empty are left out.
+
+    The student unaided comes first, since episodes in training also count the teacher's steps.
+    """
     measure = measure_of(summary)
+    evaluated = f"unaided_{measure}" in summary.columns
+    shown = {
+        f"{measure.capitalize()} per episode": measure,
+        "Against no advice": f"{measure}_vs_none",
+    }
+    if evaluated:
+        shown = {
+            f"Unaided {measure}": f"unaided_{measure}",
+            "Against no advice": f"unaided_{measure}_vs_none",
+            "Final": f"final_{measure}",
+            "In training": measure,
+        }
     rows = [
         {
             "Student": row["student"],
             "Teacher": row["teacher"],
             "Budget": f"{row['budget']:,}",
-            **{key.capitalize(): "" if row[key] is None else f"{row[key]:g}" for key in settings},
+            **{
+                key.capitalize(): "" if row[key] is None else all_digits(row[key])
+                for key in settings
+            },
             "Spent": f"{row['advice']:,.1f}",
-            f"{measure.capitalize()} per episode": with_interval(row, measure),
-            "Against no advice": with_interval(row, f"{measure}_vs_none", "+"),
-            "Unaided": with_interval(row, f"unaided_{measure}"),
+            **{heading: _cell(row, name) for heading, name in shown.items()},
+            "Diverged": f"{row['diverged']:,} of {row['sessions']:,}" if row["diverged"] else "",
         }
         for row in summary.iter_rows(named=True)
     ]
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
     return headings, [[row[heading] for heading in headings] for row in rows]
+
+
+def _cell(row: dict[str, Any], name: str) -> str:
+    shown = with_interval(row, name, "+" * name.endswith("_vs_none"))
+    return "diverged" if shown and row["diverged"] == row["sessions"] else shown
+
+
+def explanation(run: FinishedRun) -> str:
+    """What the table's columns mean."""
+    if not run.evaluated:
+        return "The student was not evaluated alone, so these episodes include the advised steps."
+    return (
+        "Unaided is an episode of the student alone, over all its evaluations, and Final is the "
+        "last of them. Episodes in training include the advised steps."
+    )
+
+
+def remarks(run: FinishedRun) -> list[str]:
+    """What a reader of the table would otherwise miss."""
+    manifest, said = run.manifest, list[str]()
+    cut = [run.summary[name].sum() for name in run.summary.columns if name.startswith("cut_")]
+    if any(cut):
+        evaluations = f" and {cut[1]:,} evaluations" if run.evaluated else ""
+        said.append(
+            f"The step cap of {manifest.imposed_cap:,}, which is not the task's own, cut "
+            f"{cut[0]:,} episodes{evaluations}. `task.step_cap` sets it."
+        )
+    random, as_random = manifest.random_play, []
+    for condition, row in zip(manifest.conditions, run.summary.iter_rows(named=True), strict=True):
+        if row["diverged"]:
+            said.append(
+                f"{condition.label} diverged in {row['diverged']:,} of {row['sessions']:,} "
+                "sessions: its values blew up, and a smaller step size may help."
+            )
+        elif random and _reached(row) <= random.reward + 2 * random.reward_error:
+            as_random.append(condition.label)
+        if condition.budget and not row["advice"] and condition.kind != "none":
+            settings = "".join(f" Its {k} was {all_digits(v)}." for k, v in condition.tuned.items())
+            label = "{teacher} gave {student} no advice at budget {budget}.".format(**condition.key)
+            said.append(label + settings)
+    if random and as_random:
+        more = f"; and {len(as_random) - MAX_NAMED:,} more" * (len(as_random) > MAX_NAMED)
+        said.append(
+            f"These students ended no better than random play, which earns {random.reward:.4g} an "
+            f"episode: {'; '.join(as_random[:MAX_NAMED])}{more}."
+        )
+    return said
+
+
+def _reached(row: dict[str, Any]) -> float:
+    """The student's reward at the end, alone if it was evaluated."""
+    return float(row.get("final_reward", row["late_reward"]))
 
 
 def with_interval(row: dict[str, Any], name: str, sign: str = "") -> str:
@@ -78,11 +151,7 @@ def print_table(
 
 def print_summary(results: FinishedRun) -> None:
     sessions = results.manifest.experiment["sessions"]
-    caption = f"Means of {sessions:,} sessions, with 95% intervals."
+    caption = f"Means of {sessions:,} sessions, with 95% intervals. {explanation(results)}"
     print_table(*summary_table(results.summary), labels=2, caption=caption)
-    rows = zip(results.manifest.conditions, results.summary["advice"], strict=True)
-    for condition, spent in rows:
-        if condition.budget and not spent and condition.kind != "none":
-            settings = "".join(f" Its {k} was {v:g}." for k, v in condition.tuned.items())
-            label = "{teacher} gave {student} no advice at budget {budget}.".format(**condition.key)
-            Console().print(Text(label + settings), soft_wrap=True)
+    for remark in remarks(results):
+        Console().print(Text(remark), soft_wrap=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,7 @@ from ..storage.manifest import KEY, ConditionRecord, Manifest
 from ..storage.tables import ROWS_AT_ONCE
 from .curves import learning_curves
 from .statistics import shared_unit
-from .summary import MEASURES, differences, sessions_of, summarise
+from .summary import differences, measures_in, sessions_of, summarise
 
 CURVES = ("steps", "reward", "success")
 
@@ -37,25 +38,25 @@ class FinishedRun:
 
     @cached_property
     def episodes(self) -> pl.DataFrame:
-        return self.scan("episodes").collect()
+        return self._whole("episodes")
 
     @cached_property
     def ledger(self) -> pl.DataFrame:
-        return self.scan("ledger").collect()
+        return self._whole("ledger")
 
     @cached_property
     def evaluations(self) -> pl.DataFrame | None:
-        return self.scan("evaluations").collect() if self.evaluated else None
+        return self._whole("evaluations") if self.evaluated else None
 
     @cached_property
     def summary(self) -> pl.DataFrame:
-        evaluations = self.parts("evaluations") if self.evaluated else None
-        return summarise(self.sessions.lazy(), evaluations, self.manifest)
+        return summarise(self.sessions, self.manifest.conditions)
 
     @cached_property
     def sessions(self) -> pl.DataFrame:
         """One row for each session, with the measures that the summary averages."""
-        return sessions_of(self.parts("episodes"), self.manifest).collect()
+        evaluations = self.parts("evaluations") if self.evaluated else None
+        return sessions_of(self.parts("episodes"), evaluations, self.manifest)
 
     @property
     def own_episodes(self) -> pl.DataFrame:
@@ -79,7 +80,7 @@ class FinishedRun:
                 rivals = [rival for rival in rivals if rival.budget == own.budget]
             for rival in rivals[:1]:
                 pair = self.sessions_in(own), self.sessions_in(rival)
-                gaps = differences(*pair, shared_unit(own, rival), MEASURES)
+                gaps = differences(*pair, shared_unit(own, rival), measures_in(self.sessions))
                 rows.append(own.key | gaps.row(0, named=True))
         if not rows:
             raise BadInput(f"no other teacher has the student and the budget of {teacher!r}")
@@ -95,6 +96,10 @@ class FinishedRun:
             raise BadInput(f"no curve shows {measure!r}{suggestion(measure, CURVES)}")
         if unaided and not self.evaluated:
             raise BadInput("this run has no evaluations: it needs `evaluate_every`")
+        if measure == "success" and self.sessions["success"].is_null().all():
+            raise BadInput(
+                "this task does not say when an episode is a success: see `task.success`"
+            )
         parts = self.parts("evaluations" if unaided else "episodes")
         return learning_curves(parts, measure, self.manifest)
 
@@ -113,8 +118,24 @@ class FinishedRun:
         if table == "evaluations":
             rows = evaluations_in(rows, keys["evaluate_every"], keys["evaluation_episodes"])
         size = math.ceil(ROWS_AT_ONCE / rows) * rows
-        for start in range(0, file.select(pl.len()).collect().item(), size):
-            yield file.slice(start, size).collect().filter(self._is_finished).rechunk()
+        with self.reading(table):
+            for start in range(0, file.select(pl.len()).collect().item(), size):
+                yield file.slice(start, size).collect().filter(self._is_finished).rechunk()
+
+    @contextmanager
+    def reading(self, table: str) -> Iterator[None]:
+        """Damage inside a file shows only when that part of it is read."""
+        try:
+            yield
+        except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            raise BadInput(
+                f"{self.folder / table}.parquet is missing or damaged: running again with the same "
+                "--out rebuilds it"
+            ) from None
+
+    def _whole(self, table: str) -> pl.DataFrame:
+        with self.reading(table):
+            return self.scan(table).collect()
 
     @property
     def _is_finished(self) -> pl.Expr:
@@ -126,12 +147,14 @@ class FinishedRun:
         return finished
 
     def _file(self, table: str) -> pl.LazyFrame:
-        path = self.folder / f"{table}.parquet"
-        file = pl.scan_parquet(path, glob=False)
-        try:
-            file.collect_schema()
-        except (OSError, pl.exceptions.PolarsError):
-            raise BadInput(
-                f"{path} is missing or damaged: running again with the same --out rebuilds it"
-            ) from None
+        file = pl.scan_parquet(self.folder / f"{table}.parquet", glob=False)
+        with self.reading(table):
+            names = file.collect_schema().names()
+        if table == "episodes" and "diverged" not in names:  # format 1 did not record these two
+            unknown = (
+                pl.lit(None, pl.Int64).alias("expert_calls"),
+                pl.lit(None, pl.Boolean).alias("diverged"),
+            )
+            place = names.index("look_aheads") + 1
+            return file.select(*names[:place], *unknown, *names[place:])
         return file

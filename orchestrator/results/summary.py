@@ -10,61 +10,78 @@ from ..storage.manifest import KEY, ConditionRecord, Manifest
 from .statistics import POSSIBLE, estimate, with_units
 
 MEASURES = ("steps", "reward", "success", "late_steps", "late_reward")
+UNAIDED = ("unaided_steps", "unaided_reward", "final_steps", "final_reward")
+AGAINST_NONE = ("steps", "reward", "unaided_steps", "unaided_reward")
+TOTALS = ("advice", "watched", "look_aheads", "expert_calls")
 LATE_SHARE = 0.2  # of a session's episodes, for `late_steps` and `late_reward`
 
 Parts = Iterable[pl.DataFrame]  # a table, cut between sessions
 
 
-def sessions_of(episodes: Parts, manifest: Manifest) -> pl.LazyFrame:
+def sessions_of(episodes: Parts, evaluations: Parts | None, manifest: Manifest) -> pl.DataFrame:
     late = pl.col("episode") >= int(manifest.experiment["episodes"] * (1 - LATE_SHARE))
-    return _by_session(
+    cut = ((pl.col("steps") == (manifest.imposed_cap or -1)) & ~pl.col("terminated")).sum()
+    sessions = _by_session(
         episodes,
         pl.col("steps", "reward", "success").mean(),
         pl.col("steps", "reward").filter(late).mean().name.prefix("late_"),
-        pl.col("advice", "watched", "look_aheads").sum(),
+        *(_if_known(name, pl.col(name).sum()) for name in TOTALS),
+        _if_known("diverged", pl.col("diverged").any()),
+        cut.cast(pl.Int64).alias("cut_episodes"),
     )
+    if evaluations is None:
+        return sessions
+    last = pl.col("episode") == pl.col("episode").max()
+    alone = _by_session(
+        evaluations,
+        pl.col("steps", "reward").mean().name.prefix("unaided_"),
+        pl.col("steps", "reward").filter(last).mean().name.prefix("final_"),
+        cut.cast(pl.Int64).alias("cut_evaluations"),
+    )
+    return sessions.hstack(alone.drop(*KEY, "session"))
 
 
-def summarise(
-    sessions: pl.LazyFrame, evaluations: Parts | None, manifest: Manifest
-) -> pl.DataFrame:
-    conditions = manifest.conditions
-    sessions = with_units(sessions, conditions)
+def measures_in(sessions: pl.DataFrame) -> list[str]:
+    return [name for name in (*MEASURES, *UNAIDED) if name in sessions.columns]
 
+
+def summarise(each: pl.DataFrame, conditions: list[ConditionRecord]) -> pl.DataFrame:
+    sessions, measures = with_units(each.lazy(), conditions), measures_in(each)
     counts = sessions.group_by(KEY, maintain_order=True).agg(
-        pl.len().cast(pl.Int64).alias("sessions"), pl.col("advice", "watched", "look_aheads").mean()
+        pl.len().cast(pl.Int64).alias("sessions"),
+        *(_if_known(name, pl.col(name).mean()) for name in TOTALS),
+        _if_known("diverged", pl.col("diverged").sum().cast(pl.Int64)),
+        pl.col("^cut_.*$").sum(),
     )
-    parts = [
-        estimate(sessions, KEY, MEASURES),
-        estimate(
-            _against_no_advice(sessions, conditions), KEY, ["steps_vs_none", "reward_vs_none"]
-        ),
-    ]
-    if evaluations is not None:
-        alone = _by_session(evaluations, pl.col("steps", "reward").mean().name.prefix("unaided_"))
-        parts.append(
-            estimate(with_units(alone, conditions), KEY, ["unaided_steps", "unaided_reward"])
-        )
+    compared = [name for name in AGAINST_NONE if name in measures]
+    gaps = _against_no_advice(sessions, conditions, compared)
     settings = [c.key | c.swept | c.tuned for c in conditions]
-    parts.append(pl.DataFrame(settings, infer_schema_length=None))
-
     summary = counts.collect(engine="in-memory")
-    for part in parts:
+    for part in (
+        estimate(sessions, KEY, measures),
+        estimate(gaps, KEY, [f"{name}_vs_none" for name in compared]),
+        pl.DataFrame(settings, infer_schema_length=None),
+    ):
         summary = summary.join(part, on=KEY, how="left", maintain_order="left")
     return summary.with_columns(POSSIBLE)
+
+
+def _if_known(name: str, total: pl.Expr) -> pl.Expr:
+    """A total over values of which some are unknown is unknown too."""
+    return pl.when(pl.col(name).null_count() == 0).then(total)
 
 
 def write_summary(path: Path, summary: pl.DataFrame) -> None:
     # A spreadsheet would run a label that starts like a formula; an apostrophe keeps it text.
     as_text = pl.col(pl.String).str.replace(r"^(\s*[=+\-@])", "'${1}")
     with replacing(path) as draft:
-        draft.write_text(summary.with_columns(as_text).write_csv(float_precision=6), "utf-8")
+        draft.write_text(summary.with_columns(as_text).write_csv(), "utf-8")
 
 
-def _by_session(parts: Parts, *measures: pl.Expr) -> pl.LazyFrame:
+def _by_session(parts: Parts, *measures: pl.Expr) -> pl.DataFrame:
     groups = (part.lazy().group_by(*KEY, "session", maintain_order=True) for part in parts)
     means = [group.agg(*measures).collect(engine="in-memory") for group in groups]
-    return pl.concat(means, rechunk=True).lazy()
+    return pl.concat(means, rechunk=True)
 
 
 def differences(
@@ -76,7 +93,9 @@ def differences(
     return estimate(paired.select(*gaps, unit=unit, all=0), ["all"], measures).drop("all")
 
 
-def _against_no_advice(sessions: pl.LazyFrame, conditions: list[ConditionRecord]) -> pl.LazyFrame:
+def _against_no_advice(
+    sessions: pl.LazyFrame, conditions: list[ConditionRecord], measures: list[str]
+) -> pl.LazyFrame:
     """Each session less the same student's unadvised session on the same seeds."""
     silent = next(((c.teacher, c.budget) for c in conditions if c.kind == "none"), ("", -1))
     # No budget changes a session without advice, so one baseline serves them all.
@@ -85,6 +104,5 @@ def _against_no_advice(sessions: pl.LazyFrame, conditions: list[ConditionRecord]
         baseline, on=["student", "session"], suffix="_none", maintain_order="left"
     )
     return paired.with_columns(
-        (pl.col(name) - pl.col(f"{name}_none")).alias(f"{name}_vs_none")
-        for name in ("steps", "reward")
+        (pl.col(name) - pl.col(f"{name}_none")).alias(f"{name}_vs_none") for name in measures
     )

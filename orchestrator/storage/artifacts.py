@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import zipfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +18,10 @@ from ..execution.sessions import File
 from .atomic import replacing
 
 FORMAT = 1
+
+
+class Damaged(BadInput):
+    pass
 
 
 @dataclass
@@ -43,14 +46,14 @@ def save(path: Path, role: str, task: TaskSettings, stored: Stored) -> None:
 
 def load(path: Path, role: str, task: TaskSettings) -> Stored:
     try:
-        with np.load(path, allow_pickle=False) as content:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as content:
             arrays = dict(content)
         about = json.loads(str(arrays.pop("about")))
         version, made_as, made_for = about["format"], about["role"], about["task"]
-    except OSError as error:
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-        raise BadInput(f"{path} is not the file of a Tutelage {role}") from None
+    except Exception:  # which one depends on the byte that is wrong
+        raise Damaged(f"{path} is not the file of a Tutelage {role}") from None
     if version != FORMAT:
         raise BadInput(f"{path} has format {version}, and this release reads {FORMAT}: upgrade")
     if made_as != role:

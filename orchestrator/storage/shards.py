@@ -17,12 +17,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...protocol import rows
 from ...protocol.errors import Fault
 from ...protocol.support.arrays import Array, Arrays
 from ..execution.outcome import Outcome
 from .atomic import replacing
 
-FORMAT = 1
+FORMAT = 2
 TABLES = ("episodes", "evaluations", "ledger")
 WRITERS = 4  # on a large cluster, shards come faster than a disk confirms them one by one
 
@@ -33,6 +34,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeE
 class Shard(NamedTuple):
     name: str  # after its first session, which no other shard holds
     content: bytes
+    tags: list[int]  # of the conditions in it
 
 
 class Inventory(NamedTuple):
@@ -59,11 +61,13 @@ def make_shard(outcome: Outcome) -> Shard | None:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
     tag, session = outcome.lanes[finished[0]]
-    return Shard(f"{tag}-{session}.npz", content.getvalue())
+    return Shard(
+        f"{tag}-{session}.npz", content.getvalue(), np.unique(outcome.lanes[finished, 0]).tolist()
+    )
 
 
 @contextmanager
-def saving(folder: Path) -> Iterator[Callable[[Shard | None], None]]:
+def saving(folder: Path) -> Iterator[Callable[[Shard], None]]:
     """Yields a function that saves a shard. All that it was given are on disk on leaving."""
     writes: deque[Future[None]] = deque()
 
@@ -71,9 +75,8 @@ def saving(folder: Path) -> Iterator[Callable[[Shard | None], None]]:
         with replacing(folder / "pieces" / shard.name) as draft:
             draft.write_bytes(shard.content)
 
-    def save(shard: Shard | None) -> None:
-        if shard is not None:
-            writes.append(writers.submit(write, shard))
+    def save(shard: Shard) -> None:
+        writes.append(writers.submit(write, shard))
         while writes and (len(writes) > WRITERS or writes[0].done()):
             writes.popleft().result()
 
@@ -144,6 +147,16 @@ def _read(path: Path, *names: str) -> Arrays | None:
                 name: np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
                 for name in ("about", *names)
             }
-        return shard if json.loads(str(shard["about"]))["format"] == FORMAT else None
+        found = json.loads(str(shard["about"]))["format"]
+        return _from_format_1(shard) if found == 1 else shard if found == FORMAT else None
     except _DAMAGE:
         return None
+
+
+def _from_format_1(shard: Arrays) -> Arrays:
+    """Its episodes did not say how often the expert was called, or whether the student diverged."""
+    for table in shard.keys() & {"episodes", "evaluations"}:
+        old, shard[table] = shard[table], np.zeros(len(shard[table]), rows.EPISODE)
+        for name in rows.EPISODE.names or ():
+            shard[table][name] = old[name] if name in (old.dtype.names or ()) else rows.UNKNOWN
+    return shard

@@ -16,7 +16,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from ...protocol.errors import Fault
-from ...protocol.rows import NO_ACTION
+from ...protocol.rows import NO_ACTION, UNKNOWN
 from ...protocol.support.arrays import Array
 from .atomic import replacing
 from .manifest import KEY, ConditionRecord
@@ -27,10 +27,16 @@ ROWS_AT_ONCE = 250_000
 _EPISODE = (
     *(pl.col(name).cast(pl.Int64) for name in ("session", "episode", "steps")),
     pl.col("reward"),
-    pl.col("terminated", "success").cast(pl.Boolean),
+    pl.col("terminated").cast(pl.Boolean),
+    pl.when(pl.col("success_known")).then(pl.col("success") == 1),
 )
 _COLUMNS = {
-    "episodes": (*_EPISODE, pl.col("advice", "watched", "look_aheads").cast(pl.Int64)),
+    "episodes": (
+        *_EPISODE,
+        pl.col("advice", "watched", "look_aheads").cast(pl.Int64),
+        pl.when(pl.col("expert_calls") != UNKNOWN).then(pl.col("expert_calls").cast(pl.Int64)),
+        pl.when(pl.col("diverged") != UNKNOWN).then(pl.col("diverged").cast(pl.Boolean)),
+    ),
     "evaluations": _EPISODE,
     "ledger": (
         *(pl.col(name).cast(pl.Int64) for name in ("session", "episode", "step")),
@@ -60,7 +66,9 @@ def write_tables(
             for shard in read_table(folder, table, [c.tag for c in conditions], sessions):
                 index.add(*shard)
             if index.missing:
-                raise Fault(f"pieces have gone from {folder}: the same command plays them again")
+                raise Fault(
+                    f"stored sessions have gone from {folder}: the same command plays them again"
+                )
             _sink((_label(rows, table, conditions) for rows in index.in_order()), draft)
 
 
@@ -68,7 +76,7 @@ class _Index:
     """Where each session's rows lie in the scratch file. A session added twice counts once."""
 
     def __init__(self, scratch: IO[bytes], conditions: int, sessions: int) -> None:
-        self.scratch, self.sessions = scratch, sessions
+        self.scratch, self.sessions, self.success_known = scratch, sessions, False
         self.offsets = np.full(conditions * sessions, -1)
         self.counts = np.zeros(conditions * sessions, int)
 
@@ -76,6 +84,8 @@ class _Index:
         self, records: Array, condition: Array, session: Array, first: Array, count: Array
     ) -> None:
         self.row = records.dtype
+        if "success" in (self.row.names or ()):  # some tasks say so only of episodes that succeed
+            self.success_known |= bool((records["success"] != UNKNOWN).any())
         place = condition.astype(int) * self.sessions + session
         self.offsets[place] = self.scratch.tell() + first * self.row.itemsize
         self.counts[place] = count
@@ -99,7 +109,8 @@ class _Index:
             records = np.frombuffer(content, self.row)
             condition, session = np.divmod(np.arange(start, end).repeat(counts), self.sessions)
             columns = {name: records[name].copy() for name in self.row.names or ()}
-            yield pl.DataFrame({"condition": condition, "session": session, **columns})
+            rows = pl.DataFrame({"condition": condition, "session": session, **columns})
+            yield rows.with_columns(success_known=self.success_known)
 
 
 def _label(rows: pl.DataFrame, table: str, conditions: list[ConditionRecord]) -> pl.DataFrame:

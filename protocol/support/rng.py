@@ -1,7 +1,5 @@
 """Random streams that kernels can carry: SplitMix64, whose whole state is one integer."""
 
-import hashlib
-
 import numpy as np
 
 from .arrays import Array
@@ -9,11 +7,6 @@ from .jit import inline
 
 STREAM = (np.uint64, (1,))
 """The type of a record field that holds a stream."""
-
-
-def derive_seed(*path: object) -> int:
-    """A seed of its own for each path. It has 48 bits, so any language holds it exactly."""
-    return int.from_bytes(hashlib.blake2b(repr(path).encode(), digest_size=6).digest())
 
 
 @inline

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Generic, Self, TypeVar, cast
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
 
 import msgspec
 from msgspec import Meta, Struct, inspect
@@ -26,6 +26,8 @@ Label = Annotated[str, Meta(max_length=200)]
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A table of an experiment file. `__post_init__` may raise ValueError to refuse it."""
+
+    internal: ClassVar[tuple[str, ...]] = ()  # fields that roles are sent, and users never write
 
     @classmethod
     def presets(cls, table: Mapping[str, Any]) -> dict[str, Any]:
@@ -127,7 +129,9 @@ class Registry(Generic[Kind]):
     def table(self, settings: Kind) -> dict[str, Any]:
         """As an experiment file would have it."""
         spec = self.spec(settings)
-        return {"kind": spec.kind} | spec.settings
+        return {"kind": spec.kind} | {
+            key: value for key, value in spec.settings.items() if key not in settings.internal
+        }
 
     def spec(self, settings: Kind, **files: str) -> Spec:
         path = f"{type(settings).__module__}:{type(settings).__name__}"
@@ -141,3 +145,29 @@ class AgentSettings(Settings, frozen=True, kw_only=True):
     def program(self) -> tuple[str, ...]:
         """The command that starts it. Only the kind "external" has one."""
         return tuple(expanded(getattr(self, "command", [])))
+
+    def users_code(self) -> "UsersCode | None":
+        if not (command := self.program()):
+            return None
+        return UsersCode(program_name(command), [command, getattr(self, "options", {})])
+
+
+class UsersCode(NamedTuple):
+    """A task, an expert or a program that is not built in."""
+
+    name: str  # in run.json
+    arguments: object = None  # settings that are passed to it, among which may be files' names
+    module: str = ""
+    folder: str = ""  # searched for the module
+    isolated: bool = False  # it is known to need a process for each session
+    repeats: bool = True
+
+
+def program_name(command: Sequence[str]) -> str:
+    """The command without the folders of its absolute paths, which differ between machines."""
+    return " ".join(re.sub(r"(^|=)/.*/", r"\1", word) for word in command)
+
+
+def all_digits(value: float) -> str:
+    """As short as it can be without losing one."""
+    return f"{value:g}" if float(f"{value:g}") == value else repr(value)

@@ -1,57 +1,92 @@
-"""Imports users' modules from beside an experiment."""
+"""Finds and imports users' modules from beside an experiment."""
 
 import importlib
+import os
 import sys
-import threading
-from collections import defaultdict
+import warnings
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, suppress
+from importlib.machinery import PathFinder
 from pathlib import Path
 
-_lock = threading.RLock()
-_taken: dict[str, dict[str, tuple[Path, int]]] = defaultdict(dict)  # folder, name: file and age
+from .seeds import same_draws_everywhere
 
 
-def import_beside(folder: str, name: str) -> None:
-    """Import an installed module, or else the one that is in this folder now.
+def import_beside(home: str, folder: str, name: str) -> None:
+    """Import an installed module, or else the one in `folder`, with `home` as the working folder.
 
-    Roles are new processes, but a notebook lives on. There Python would hand back a module that has
-    since been edited, or another experiment's of the same name.
+    A host that lacks the experiment's folder, `home`, keeps its own.
     """
-    with _lock:
-        for other, taken in _taken.items():
-            if _edited(taken) or (other != folder and any(_holds(folder, own) for own in taken)):
-                _forget(other)
-        if folder not in sys.path:
-            sys.path.append(folder)
-        if name in sys.modules:
-            return
-
-        for other in _taken.keys() - {folder}:  # so that this folder is searched before those
-            if other in sys.path[1:]:
-                sys.path.append(sys.path.pop(sys.path.index(other, 1)))
-        importlib.invalidate_caches()
-        before, taken = set(sys.modules), _taken[folder]
-        try:
+    with suppress(OSError):
+        os.chdir(home)
+    sys.path += [place for place in (folder, str(Path.cwd())) if place not in sys.path]
+    if name and name not in sys.modules:
+        with warnings.catch_warnings(), same_draws_everywhere():
+            warnings.filterwarnings("ignore", ".*Overriding environment")  # see `as_in_a_role`
             importlib.import_module(name)
-        finally:
-            for new in set(sys.modules) - before:
-                file = getattr(sys.modules[new], "__file__", None)
-                if file and _holds(folder, new) and Path(file).is_relative_to(folder):
-                    taken[new] = Path(file), _age(Path(file))
+
+
+def source_of(name: str, folder: str) -> Path | None:
+    """The file that importing this module would run. Nothing is imported to find it."""
+    importlib.invalidate_caches()
+    top, *inner = name.split(".")
+    found = PathFinder.find_spec(top, _search_path([folder]))
+    for finder in sys.meta_path:  # as for a package that was installed with `pip -e`
+        found = found or finder.find_spec(top, None)
+    for part in inner:
+        places = found and found.submodule_search_locations
+        found = PathFinder.find_spec(part, list(places)) if places else None
+    return Path(found.origin) if found and found.origin else None
+
+
+def folder_with(name: str, folder: str) -> str:
+    """Where roles must look for a module: in this folder, unless only the script's has it."""
+    script = getattr(sys.modules["__main__"], "__file__", None)
+    beside_script = str(Path(script).resolve().parent) if script else folder
+    theirs = name == "__main__" or (_holds(beside_script, name) and not _holds(folder, name))
+    return beside_script if theirs else folder
+
+
+@contextmanager
+def as_in_a_role(home: Path, folders: list[str]) -> Iterator[None]:
+    """Let this process play users' code as a new process would.
+
+    A notebook lives on, so Python would otherwise hand back a module that has since been edited, or
+    another experiment's module of the same name.
+    """
+
+    def take_out() -> dict[str, object]:
+        names = [name for name, own in sys.modules.copy().items() if _is_users(name, own, folders)]
+        return {name: sys.modules.pop(name) for name in names}
+
+    path, theirs = sys.path.copy(), take_out()
+    sys.path[:] = _search_path(folders)
+    importlib.invalidate_caches()
+    try:
+        with chdir(home if home.is_dir() else Path.cwd()):
+            yield
+    finally:
+        take_out()
+        sys.modules.update(theirs)  # type: ignore[arg-type]
+        sys.path[:] = path
+
+
+def _search_path(folders: list[str]) -> list[str]:
+    """As a role has it: what is installed, and then these folders, before any of this process's."""
+    given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    installed = [own for own in sys.path if own.startswith((sys.prefix, sys.base_prefix))]
+    return list(dict.fromkeys([*filter(None, given), *installed, *folders, *sys.path]))
+
+
+def _is_users(name: str, module: object, folders: list[str]) -> bool:
+    file = getattr(module, "__dict__", {}).get(
+        "__file__"
+    )  # some modules import on any other access
+    top = name.partition(".")[0]
+    places = tuple(f"{folder}/{top}{end}" for folder in folders for end in (".py", "/"))
+    return top not in ("__main__", "tutelage") and str(file).startswith(places)
 
 
 def _holds(folder: str, name: str) -> bool:
     top = name.partition(".")[0]
-    return Path(folder, f"{top}.py").is_file() or Path(folder, top).is_dir()
-
-
-def _edited(taken: dict[str, tuple[Path, int]]) -> bool:
-    return any(_age(file) != age for file, age in taken.values())
-
-
-def _age(file: Path) -> int:
-    return file.stat().st_mtime_ns if file.exists() else 0
-
-
-def _forget(folder: str) -> None:
-    while _taken[folder]:
-        sys.modules.pop(_taken[folder].popitem()[0], None)
+    return Path(folder, f"{top}.py").is_file() or Path(folder, top, "__init__.py").is_file()

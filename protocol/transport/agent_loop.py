@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from .. import rows
-from ..errors import BadInput, Fault
+from ..errors import BadInput, Fault, minding_memory
 from ..messages import (
     VERSION,
     Advise,
@@ -32,7 +32,7 @@ from ..support.arrays import Array
 from ..support.jit import bind
 from ..tick import blank_replies
 from .connection import IDLE, Connection, Context
-from .heartbeat import heartbeat_while_compiling
+from .heartbeat import heartbeat
 
 
 def serve_student(
@@ -44,7 +44,7 @@ def serve_student(
         lanes, successors = len(begin.brief.lanes), begin.world.actions * begin.look_ahead
         shown = _Inbox(lanes, rows.observation(begin.world.dimensions, successors))
         advised = _Inbox(lanes, rows.ADVICE)
-        announcements, _, steps = blank_replies(lanes)
+        announcements, _, steps, _ = blank_replies(lanes)
         seen = shown.read(b"")
         connection.send(Join(begin.seq))
 
@@ -73,15 +73,16 @@ def serve_teacher(
         teacher, join, keep = factory(begin)
         teacher = bind(teacher)
         asked = _Inbox(len(begin.brief.lanes), rows.question(begin.world.dimensions))
-        advice = blank_replies(len(begin.brief.lanes)).advice
+        _, advice, _, expert_calls = blank_replies(len(begin.brief.lanes))
         connection.send(replace(join, seq=begin.seq))
 
         while not isinstance(request := connection.receive(), End):
             if not isinstance(request, Consult):
                 raise connection.unexpected(request, "consult or end")
             questions = asked.read(request.rows)
-            teacher.advise(questions, answers := advice[: len(questions)])
-            connection.send(Advise(request.seq, answers.tobytes()))
+            answers, calls = advice[: len(questions)], expert_calls[: len(questions)]
+            teacher.advise(questions, answers, calls)
+            connection.send(Advise(request.seq, answers.tobytes(), calls.tobytes()))
         connection.send(Kept(request.seq, keep()))
         del teacher, keep
 
@@ -133,7 +134,7 @@ def as_started_agent() -> Iterator[Connection]:
 def reporting_to(connection: Connection) -> Iterator[None]:
     """Tell the peer whenever this process compiles, and why it gives up if it does."""
     try:
-        with heartbeat_while_compiling(connection):
+        with heartbeat(connection), minding_memory("agent"):
             yield
     except (BadInput, Fault) as error:
         connection.offer(Error.of(error))

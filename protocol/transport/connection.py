@@ -206,8 +206,7 @@ class Connection:
 
     def unexpected(self, message: Message, expected: str) -> Fault:
         if isinstance(message, Error):
-            reason = printable(message.reason[:4000])
-            return Fault(f"the {self.peer} gave up: {reason}", self.peer, message.rule)
+            return message.fault(f"the {self.peer} gave up: {message.reason[:4000]}", self.peer)
         got = f"{messages.name(type(message))} {message.seq}"
         return self.broke(rules.IN_TURN, f"expected {expected}, got {got}")
 

@@ -1,41 +1,49 @@
 """Tells a waiting peer that this process is busy, and not stuck."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from ..messages import Busy
+from ..support.user_code import ACTIVITY
 from .connection import MAX_BUSY, POLL_SECONDS, Connection
 
 
 @contextmanager
-def heartbeat_while_compiling(connection: Connection) -> Iterator[None]:
-    """Say `busy` while numba works, and only then: a role that is stuck elsewhere falls silent."""
+def heartbeat(connection: Connection) -> Iterator[None]:
+    """Say `busy` while numba compiles or users' code gets on. A role that is stuck falls silent."""
     from numba.core import event
 
-    owner, depth, finished = threading.current_thread(), 0, threading.Event()
+    owner, finished = threading.current_thread(), threading.Event()
+    allowances: list[float | None] = []
 
-    def beat() -> None:  # the owner is inside numba, so the socket is free
-        for _ in range(round(MAX_BUSY / POLL_SECONDS)):
-            if finished.wait(POLL_SECONDS):
-                return
-            connection.offer(Busy(0))
+    def beat() -> None:
+        calls, waited = ACTIVITY.calls, 0.0
+        while not finished.wait(POLL_SECONDS):
+            with ACTIVITY.lock:  # with an allowance, the owner is away from the socket
+                waited = waited + POLL_SECONDS if ACTIVITY.calls == calls else 0.0
+                calls = ACTIVITY.calls
+                if ACTIVITY.allowance is not None and waited <= ACTIVITY.allowance:
+                    connection.offer(Busy(0))
 
-    class Listener(event.Listener):  # type: ignore[misc]
+    class Compiling(event.Listener):  # type: ignore[misc]
         def on_start(self, _: Any) -> None:
-            nonlocal depth
-            if threading.current_thread() is owner and (depth := depth + 1) == 1:
-                connection.offer(Busy(0))
-                finished.clear()
-                self.beating = threading.Thread(target=beat, daemon=True)
-                self.beating.start()
+            if threading.current_thread() is owner and os.getpid() == pid:
+                if ACTIVITY.allowance is None:
+                    connection.offer(Busy(0))
+                allowances.append(ACTIVITY.allow(MAX_BUSY))
 
         def on_end(self, _: Any) -> None:
-            nonlocal depth
-            if threading.current_thread() is owner and (depth := depth - 1) == 0:
-                finished.set()
-                self.beating.join()
+            if threading.current_thread() is owner and os.getpid() == pid:
+                ACTIVITY.allow(allowances.pop())
 
-    with event.install_listener("numba:compiler_lock", Listener()):
-        yield
+    pid, beating = os.getpid(), threading.Thread(target=beat, daemon=True)
+    beating.start()
+    try:
+        with event.install_listener("numba:compiler_lock", Compiling()):
+            yield
+    finally:
+        finished.set()
+        beating.join()

@@ -18,6 +18,7 @@ from ..messages import (
     Step,
 )
 from ..roles import BuiltStudent, BuiltTeacher
+from ..rows import UNKNOWN_BYTE
 from ..support.arrays import Array, Arrays
 from .connection import Connection
 
@@ -85,6 +86,11 @@ class RemoteTeacher(_Remote):
     def build(self, begin: Begin) -> BuiltTeacher:
         return BuiltTeacher(self, self._begin(begin), self._end)
 
-    def advise(self, questions: Array, advice: Array) -> None:
+    def advise(self, questions: Array, advice: Array, expert_calls: Array) -> None:
         self.connection.send(Consult(self.connection.next_seq(), questions.tobytes()))
-        self._fill(advice, self.connection.expect(Advise).rows)
+        reply = self.connection.expect(Advise)
+        self._fill(advice, reply.rows)
+        if reply.expert_calls is None:
+            expert_calls[:] = UNKNOWN_BYTE
+        else:
+            self._fill(expert_calls, reply.expert_calls)

@@ -97,7 +97,7 @@ def idle(state): return 1
 
 def lead_with(folder, function, **rest):
     (folder / "pilots.py").write_text(PILOTS)
-    keys = {"sessions": 1, "episodes": 1, "budget": 500, "teacher": {"kind": "early"}}
+    keys = {"sessions": 10, "episodes": 1, "budget": 500, "teacher": {"kind": "early"}}
     experiment = Experiment(
         folder, expert={"kind": "function", "function": function, **rest}, **keys
     )
@@ -107,12 +107,12 @@ def lead_with(folder, function, **rest):
 def test_an_expert_can_be_a_function_that_gives_actions_or_values(tmp_path, capsys):
     by_action = lead_with(tmp_path, "pilots:action")
     by_values = lead_with(tmp_path, "pilots:values", batched=True)
-    assert by_action.episodes["steps"].item() == by_values.episodes["steps"].item() < 130
+    assert by_action.episodes["steps"].max() == by_values.episodes["steps"].min() < 130
     assert "poor" not in capsys.readouterr().err
 
     lead_with(tmp_path, "pilots:idle")
     assert (
-        "poor. It succeeds in 0% of its episodes, for a mean reward of -500"
+        "poor. Its mean reward is -500, which is no better than the -500 of random play"
         in capsys.readouterr().err
     )
     with pytest.raises(Fault, match="pilots:nonsense must return an action from 0 to 2"):

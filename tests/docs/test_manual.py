@@ -4,8 +4,11 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+import untidy
 from support import REPOSITORY, tutelage
+from worlds import play_on
 
 from tutelage.orchestrator import Experiment
 
@@ -65,3 +68,21 @@ def test_the_commands_and_snippets_of_the_critic_critic_page_run(tmp_path, monke
     assert others
     for _, file, *options in others:
         assert Experiment.from_file(file, options[1::2]).conditions
+
+
+def test_the_recipe_for_a_stable_baselines3_expert_takes_a_grid(tmp_path):
+    baselines = pytest.importorskip("stable_baselines3")
+    page = (REPOSITORY / "docs/gymnasium.md").read_text()
+    (recipe,) = [text for _, text in BLOCK.findall(page) if text.startswith("# dqn_expert.py")]
+    (tmp_path / "dqn_expert.py").write_text(recipe)
+    model = baselines.DQN("MlpPolicy", untidy.Grid(), buffer_size=1, seed=0)
+    model.save(tmp_path / "dqn.zip")
+    expert = {"kind": "function", "function": "dqn_expert:values", "batched": True}
+    teacher = {"kind": "random", "probability": 0.3, "expert": expert}
+    results = play_on(tmp_path, "Grid", teacher=teacher, student="random", sessions=10)
+    states = np.reshape(results.ledger["state"].to_list(), (-1, 5, 5)).astype(np.uint8)
+    assert len(np.unique(states)) > 3
+    assert (
+        results.ledger["advised"].to_list() == model.predict(states, deterministic=True)[0].tolist()
+    )
+    assert "dqn.zip" in results.record["code"]["expert dqn_expert:values"]["files"]

@@ -7,6 +7,7 @@ import pytest
 import textbook_critics as textbook
 
 from tutelage.agents.experts import pilots
+from tutelage.environment.simulation import simulate
 from tutelage.environment.tasks import TASKS
 from tutelage.protocol import rows
 from tutelage.protocol.specs import Spec
@@ -77,7 +78,7 @@ def test_a_task_knows_what_it_is_at_first(change_at, at_first):
 
 def fly(pilot, flyer, look_ahead, episode=0):
     """Every observation of one episode, and the action that followed each."""
-    simulation, seen = flyer.build([0], look_ahead), []
+    simulation, seen = simulate(flyer.model(), flyer.world(), [0], look_ahead), []
     observation = np.zeros(1, rows.observation(7, 7 * look_ahead))
     observation["episode"], actions = episode, np.zeros(1, np.int32)
     while not observation["terminated"]:

@@ -8,9 +8,7 @@ from gymnasium.utils.env_checker import check_env
 from polars.testing import assert_frame_equal
 from support import row_of
 
-from tutelage.orchestrator import BadInput, Experiment, Fault, run
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*Overriding environment Corridor")
+from tutelage.orchestrator import BadInput, Experiment, run
 
 CORRIDOR = """
 import gymnasium
@@ -19,8 +17,8 @@ from gymnasium import spaces
 class Corridor(gymnasium.Env):
     '''Walk right to the end. Neither space starts at 0.'''
 
-    def __init__(self, length=5, breaks=False, as_dict=False, pit=None, prize=-1):
-        self.length, self.breaks, self.pit, self.prize = length, breaks, pit, prize
+    def __init__(self, length=5, as_dict=False, pit=None, prize=-1):
+        self.length, self.pit, self.prize = length, pit, prize
         self.action_space = spaces.Discrete(3, start=-1)
         places = spaces.Discrete(length + 1, start=10)
         self.observation_space = spaces.Dict(place=places) if as_dict else places
@@ -28,11 +26,10 @@ class Corridor(gymnasium.Env):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
         self.place = int(self.np_random.integers(2))
-        self.surveyed = getattr(self, "surveyed", seed == 0)  # it breaks only once in a run
         return 10 + self.place, {}
 
     def step(self, action):
-        assert action in (-1, 0, 1) and (self.surveyed or not self.breaks), "broken"
+        assert action in (-1, 0, 1)
         if self.pit and self.place + action < 0:
             return 10, self.pit, True, False, {}
         self.place = max(self.place + int(action), 0)
@@ -43,16 +40,16 @@ gymnasium.register("Corridor-v0", Corridor, max_episode_steps=30)
 """
 
 
-def corridor(folder, kind="gym:corridor:Corridor-v0", **kwargs):
+def corridor(folder, kind="gym:corridor:Corridor-v0", success="terminating", **kwargs):
     (folder / "corridor.py").write_text(CORRIDOR)
     keys = {"sessions": 4, "episodes": 30, "budget": 20, "evaluate_every": 30}
     expert = {"kind": "learned", "learners": 2, "episodes": 150}
     teachers = [{"kind": "none"}, {"kind": "early"}]
-    task = {"kind": kind, "kwargs": kwargs}
+    task = {"kind": kind, "kwargs": kwargs, "success": success}
     return Experiment(folder, task=task, expert=expert, teacher=teachers, **keys)
 
 
-def test_a_users_own_environment_is_learned_alike_over_any_transport(tmp_path):
+def test_a_users_own_environment_is_learned_alike_over_any_transport(tmp_path, monkeypatch):
     results = run(corridor(tmp_path, length=12), tmp_path / "zmq", workers=1)
     assert results.record["experiment"]["student"][0]["tilings"] == 1
     assert row_of(results, "none")["unaided_steps"] <= 12
@@ -62,6 +59,8 @@ def test_a_users_own_environment_is_learned_alike_over_any_transport(tmp_path):
     assert ends.filter(terminated=True)["success"].all()
 
     # Without its module's name: an ID that only this process has registered.
+    spec = EnvSpec("Corridor-v0", "corridor:Corridor", max_episode_steps=30)
+    monkeypatch.setitem(gymnasium.registry, "Corridor-v0", spec)
     unnamed = corridor(tmp_path, "gym:Corridor-v0", length=12)
     other = run(unnamed, tmp_path / "direct", transport="direct", lanes=3, workers=1, report=False)
     assert_frame_equal(other.episodes.drop("task"), results.episodes.drop("task"))
@@ -69,32 +68,12 @@ def test_a_users_own_environment_is_learned_alike_over_any_transport(tmp_path):
 
 @pytest.mark.parametrize(("prize", "rule"), [(-1, "arriving"), (5, "rewarded")])
 def test_ending_in_a_pit_is_no_success(prize, rule, tmp_path):
-    experiment = corridor(tmp_path, pit=-20, prize=prize)
-    assert experiment.task.success == rule
+    experiment = corridor(tmp_path, success=rule, pit=-20, prize=prize)
     episodes = run(experiment, tmp_path / "out", transport="direct", report=False).episodes
     ended = episodes.filter("terminated")
     in_pit = ended["reward"] == -20 - (ended["steps"] - 1)
     assert in_pit.any()
     assert ended["success"].to_list() == (~in_pit).to_list()
-
-
-@pytest.mark.parametrize(
-    "extra",
-    [
-        {"additional_wrappers": (gymnasium.wrappers.Autoreset.wrapper_spec(),)},
-        {"kwargs": {"goal_velocity": np.zeros(1)}},
-    ],
-)
-def test_a_registration_that_cannot_reach_another_process_is_refused(extra, monkeypatch):
-    spec = EnvSpec("Mine-v0", "gymnasium.envs.classic_control:MountainCarEnv", **extra)
-    monkeypatch.setitem(gymnasium.registry, "Mine-v0", spec)
-    with pytest.raises(BadInput, match="name the module that registers it"):
-        Experiment(task="gym:Mine-v0")
-
-
-def test_an_environment_that_raises_is_named(tmp_path):
-    with pytest.raises(Fault, match=r"the task corridor:Corridor-v0 failed: .*broken"):
-        run(corridor(tmp_path, breaks=True), tmp_path / "out", workers=1)
 
 
 def test_what_cannot_be_run_is_refused_by_its_cause(tmp_path):
@@ -114,7 +93,7 @@ def test_unbounded_dimensions_are_bounded_by_the_user_or_by_what_was_seen():
     seen = Experiment(task="gym:CartPole-v1")
     assert seen.world.high[0] == pytest.approx(4.8)
     assert 1 < seen.world.high[1] < 10
-    assert (seen.task.success, seen.conditions[0].student.gamma) == ("surviving", 0.99)
+    assert seen.conditions[0].student.gamma == 0.99
     given = Experiment(task={"kind": "gym:CartPole-v1", "low": [-1] * 4, "high": [1] * 4})
     assert given.world.high == [1] * 4
     assert Experiment(**seen.filled()).filled() == seen.filled()

@@ -129,7 +129,7 @@ def test_a_teacher_that_never_advised_is_pointed_out(tmp_path, capsys):
     print_summary(run(experiment, tmp_path, transport="direct", report=False))
     printed = capsys.readouterr().out
     assert "importance gave sarsa no advice at budget 5. Its threshold was 1000." in printed
-    assert "at budget 0" not in printed
+    assert "no advice at budget 0" not in printed
 
 
 def test_the_python_api_takes_numpy_numbers_and_tuples():
@@ -167,7 +167,7 @@ def test_several_runs_give_one_report_and_figures_for_print(tmp_path):
     page = (tmp_path / "comparison.html").read_text()
     assert "<h2>seed0</h2>" in page
     assert "<h2>seed1</h2>" in page
-    assert page.count("data:image/svg") == 3
+    assert page.count("data:image/svg") == 4
     assert (tmp_path / "print/learning.pdf").read_bytes().startswith(b"%PDF")
     drawing = (tmp_path / "print/learning.svg").read_text()
     assert 'width="234pt"' in drawing

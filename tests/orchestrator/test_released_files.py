@@ -8,10 +8,12 @@ import polars as pl
 import pytest
 from support import REPOSITORY
 
-from tutelage.orchestrator import Experiment, load, run
+from tutelage.orchestrator import BadInput, Experiment, load, run
+from tutelage.orchestrator.replay.replay import replay_records
 from tutelage.orchestrator.report.page import write_report
 
 STORED = REPOSITORY / "tests" / "stored" / "format-1"
+RELEASE_2 = REPOSITORY / "tests" / "stored" / "0.2.0"
 
 
 def test_a_stored_run_opens_whole(tmp_path):
@@ -59,3 +61,46 @@ def test_reading_results_imports_neither_numba_nor_zeromq():
         "print(sorted({'numba', 'zmq', 'polars'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, STORED]) == b"['polars']\n"
+
+
+def test_a_run_of_0_2_0_extends_from_its_unchanged_file(tmp_path):
+    """It has no evaluations, a label cut to six digits, and a program that draws from its seed."""
+    home = shutil.copytree(RELEASE_2 / "car", tmp_path / "car")
+    stored = load(RELEASE_2 / "car/run")
+    for sessions in (3, 4):
+        experiment = Experiment.from_file(home / "experiment.toml", [f"sessions={sessions}"])
+        extended = run(experiment, home / "run", workers=1, report=False)
+    assert (extended.sessions.height, extended.evaluations) == (3 * 4, None)
+    for table in ("episodes", "ledger"):
+        kept = getattr(extended, table).filter(pl.col("session") < 2)
+        assert kept.drop("student").equals(getattr(stored, table).drop("student"))
+    with (home / "teacher.py").open("a") as file:
+        file.write("# edited")
+    with pytest.raises(BadInput, match=r"teacher\.py has changed"):
+        run(experiment, home / "run")
+
+
+def test_a_gymnasium_run_of_0_2_0_opens_and_lends_its_expert_but_is_not_mixed_in(tmp_path):
+    folder = shutil.copytree(RELEASE_2 / "gym", tmp_path / "gym")
+    stored = load(folder)
+    assert (
+        stored.summary["reward"].to_list()
+        == pl.read_csv(folder / "summary.csv")["reward"].to_list()
+    )
+    write_report([stored], tmp_path / "report.html")
+    keys = {
+        "task": "gym:CartPole-v1",
+        "sessions": 2,
+        "episodes": 2,
+        "budget": 5,
+        "teacher": "early",
+    }
+    experiment = Experiment(**keys, expert={"load": next(folder.glob("experts/*"))})
+    assert run(experiment, tmp_path / "new", report=False).ledger.height == 10
+    with pytest.raises(BadInput, match="an earlier release played with other seeds"):
+        run(experiment, folder)
+
+
+@pytest.mark.parametrize("role", ["student", "teacher", "environment"])
+def test_a_record_of_0_2_0_replays(role):
+    assert replay_records(RELEASE_2 / "messages.record", role, [], 60, trust=False) >= 5

@@ -9,9 +9,22 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 from support import row_of
 
+from tutelage.agents.experts.tiled import no_expert
+from tutelage.agents.teachers.early import Silent
 from tutelage.orchestrator import BadInput, Experiment, load, run
+from tutelage.orchestrator.execution import batching
+from tutelage.orchestrator.execution.batching import Packing
+from tutelage.orchestrator.execution.sessions import (
+    File,
+    Pairing,
+    PreparedTeacher,
+    SessionConfig,
+    first_sessions,
+)
+from tutelage.orchestrator.report.tables import print_summary
 from tutelage.orchestrator.results import curves
 from tutelage.orchestrator.results.statistics import shared_unit
+from tutelage.protocol import referee_setup
 
 KEYS = {
     "sessions": 6,
@@ -125,7 +138,7 @@ def test_more_sessions_extend_a_run(reference, tmp_path):
 
 def test_the_folder_records_the_run(reference):
     record = json.loads((reference.folder / "run.json").read_text())
-    assert (record["format"], record["status"]) == (1, "finished")
+    assert (record["format"], record["status"]) == (2, "finished")
     assert record["experiment"]["student"][0]["alpha"] == 0.08
     assert Experiment(**record["experiment"]).filled() == record["experiment"]
     assert record["messages"]["step"] > record["messages"]["consult"] > 0
@@ -226,3 +239,90 @@ def test_a_teacher_with_a_budget_of_its_own_is_compared_with_no_advice(tmp_path)
     assert results.against("leading")["steps"].item() == pytest.approx(-gap)
     led = results.episodes.filter(teacher="leading")
     assert led["watched"].to_list() == led["advice"].to_list()  # and so not in the last episode
+
+
+@pytest.mark.parametrize(("episodes", "every"), [(100, 10), (3, 1), (30, 3), (64, 8), (2000, 200)])
+def test_the_student_is_evaluated_about_ten_times_by_default(episodes, every):
+    assert Experiment(episodes=episodes).keys.evaluate_every == every
+
+
+def test_the_headline_is_the_student_unaided(tmp_path, capsys):
+    """The teacher plays every episode, and two episodes teach the student nothing."""
+    experiment = Experiment(sessions=4, episodes=2, budget=1000, teacher=["none", "early"])
+    results = run(experiment, tmp_path, transport="fused", report=False)
+    row = row_of(results, "early")
+    assert row["steps_vs_none"] < -390
+    assert row["unaided_steps_vs_none"] == row["unaided_reward_vs_none"] == 0
+    assert (row["final_steps"], row["final_reward"]) == (500, -500)
+    print_summary(results)
+    printed = capsys.readouterr().out
+    assert "+0.0 ± 0.0" in printed
+    assert f"{row['steps_vs_none']:.1f}" not in printed
+    assert "no better than random play, which earns -500 an episode: sarsa with none" in printed
+
+
+def test_final_and_paired_unaided_measures_come_from_the_evaluations(reference):
+    def evaluations(teacher):
+        own = reference.evaluations.filter(student="sarsa", teacher=teacher, budget=110)
+        return own["steps"].to_numpy().reshape(6, 4)
+
+    row = row_of(reference, "early", student="sarsa", budget=110)
+    assert row["final_steps"] == pytest.approx(evaluations("early")[:, -1].mean())
+    paired = stats.ttest_rel(evaluations("early").mean(1), evaluations("none").mean(1))
+    ends = row["unaided_steps_vs_none_low"], row["unaided_steps_vs_none_high"]
+    assert ends == pytest.approx(tuple(paired.confidence_interval()))
+
+
+def test_a_student_that_blows_up_is_counted_and_the_sweep_goes_on(tmp_path, capsys):
+    experiment = Experiment(
+        sessions=3, teacher="none", student={"kind": "sarsa", "alpha": [1, 0.08]}
+    )
+    results = run(experiment, tmp_path, transport="fused", report=False)
+    assert results.summary["diverged"].to_list() == [3, 0]
+    print_summary(results)
+    printed = capsys.readouterr().out
+    (blown_up,) = [line for line in printed.splitlines() if "3 of 3" in line and "±" not in line][
+        :1
+    ]
+    assert blown_up.count("diverged") == 3
+    assert "random play" not in printed
+
+
+def test_tuning_never_silences_the_teacher(tmp_path):
+    """This expert gives actions alone, so a threshold of 1 silences it, which would pay."""
+    (tmp_path / "brake.py").write_text("def act(state): return 0 if state[1] >= 0 else 2")
+    keys = {
+        "sessions": 4,
+        "tuning_sessions": 4,
+        "expert": {"kind": "function", "function": "brake:act"},
+    }
+    student = {"kind": "sarsa", "advice": "margin", "patience": 1e9}
+    experiment = Experiment(tmp_path, **keys, student=student, teacher=["none", "importance"])
+    row = row_of(run(experiment, tmp_path / "out", report=False), "importance")
+    assert row["reward_vs_none_high"] < 0
+    assert (row["threshold"], row["advice"]) == (0, 100)
+
+
+def test_the_expert_is_called_only_where_it_is_needed(reference):
+    calls = {
+        row["teacher"]: row
+        for row in reference.summary.filter(student="sarsa", budget=30).to_dicts()
+    }
+    assert [calls[name]["expert_calls"] for name in ("none", "early", "random")] == [0, 30, 30]
+    assert calls["random"]["watched"] > 1000
+    assert calls["mistake-correcting"]["expert_calls"] == calls["mistake-correcting"]["watched"]
+
+
+def test_more_lanes_than_the_memory_holds_are_not_used(monkeypatch):
+    monkeypatch.setattr(batching, "usable_memory", lambda: 2**30)
+    experiment = Experiment(task="flyer")
+    config = SessionConfig(experiment.task, 100, 0, "test")
+    silent = PreparedTeacher(Silent(), 0, {"expert": File("none", no_expert(experiment.world))})
+    pairing = Pairing(experiment.conditions[0].student, (silent,))
+    batches = batching.pack(config, first_sessions(pairing, 5000), Packing("zmq", 65_536), 2, None)
+    assert max(len(refs) for refs, _ in batches) * config.bytes_per_lane(pairing) * 2 < 2**30
+
+
+def test_records_that_travel_in_many_parts_are_the_same(reference, tmp_path, monkeypatch):
+    monkeypatch.setattr(referee_setup, "PART_BYTES", 300)
+    assert_same(run(Experiment(**KEYS), tmp_path, transport="fused", report=False), reference)

@@ -1,6 +1,7 @@
 """The run's folder: crashes, full disks, damage, extending, and the tables."""
 
 import errno
+import fcntl
 import itertools
 import os
 import random
@@ -17,7 +18,6 @@ from support import EVERY_STAGE, tutelage, write_experiment
 from tutelage.orchestrator import BadInput, Experiment, Fault, load, run
 from tutelage.orchestrator.execution import sessions
 from tutelage.orchestrator.results import finished_run
-from tutelage.orchestrator.running import default_folder
 from tutelage.orchestrator.storage import shards, tables
 from tutelage.orchestrator.storage.folder import RunFolder, claim
 from tutelage.orchestrator.storage.manifest import read_manifest
@@ -226,7 +226,7 @@ def test_somebody_elses_files_are_left_alone(tmp_path):
 
 
 def test_a_run_of_another_format_is_not_resumed(out):
-    RunFolder(out, read_manifest(out)).update(format=99)
+    RunFolder(out, read_manifest(out), out).update(format=99)
     with pytest.raises(BadInput, match="has format 99"):
         play(out)
 
@@ -262,7 +262,7 @@ def test_a_mistake_found_before_anything_is_stored_does_not_spoil_the_folder(sho
 
 
 def test_another_release_resumes_only_if_it_plays_the_same(out, whole, monkeypatch):
-    RunFolder(out, read_manifest(out)).update(releases=["an earlier one"])
+    RunFolder(out, read_manifest(out), out).update(releases=["an earlier one"])
     before = (out / "run.json").read_bytes()
     with monkeypatch.context() as patch, pytest.raises(BadInput, match="no longer plays as it did"):
         patch.setattr(sessions, "derive_seed", lambda *path: 1)
@@ -282,16 +282,85 @@ def test_a_loaded_file_counts_by_its_content_and_not_its_place(short, whole, tmp
     shutil.copy(next(short.folder.glob("experts/*")), home / "expert.npz")
     expert = {"kind": "learned", "load": "expert.npz"}
     play(home / "out", home, sessions=2, expert=expert)
-    name = default_folder(Experiment(home, expert=expert), "e")
 
     home = home.rename(tmp_path / "moved")
-    assert default_folder(Experiment(home, expert=expert), "e") == name
     play(home / "out", home, expert=expert)
     assert_identical(home / "out", whole.folder)
     borrowed = play(tmp_path / "unnamed", home, sessions=2, expert={"load": "expert.npz"})
     assert borrowed.record["experts"][0]["kind"] == "learned"  # though the task's is "optimal"
 
     (home / "expert.npz").write_bytes(b"another")
-    assert default_folder(Experiment(home, expert=expert), "e") != name
     with pytest.raises(BadInput, match="'expert' differs"):
         play(home / "out", home, expert=expert)
+
+
+def always(action, path, like):
+    """An expert's file that prefers this action, or whose weights are this float."""
+    arrays = dict(np.load(next(like.folder.glob("experts/*"))))
+    arrays["weights"][:] = np.eye(3)[action] if isinstance(action, int) else action
+    np.savez(path, **arrays)
+
+
+def test_a_new_file_at_the_same_path_gives_its_own_results(short, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    own = {"kind": "early", "expert": {"load": "expert.npz"}}
+    folders = []
+    for action in (0, 2, 0):
+        always(action, "expert.npz", short)
+        results = play(None, sessions=2, teacher=own)
+        assert set(results.ledger["advised"]) == {action}
+        folders.append(results.folder)
+    assert folders[0] == folders[2] != folders[1]
+
+    # In one folder, which a full disk had left with the first expert alone.
+    with monkeypatch.context() as patch, pytest.raises(Fault):
+        patch.setattr(shards, "make_shard", lambda outcome: None)
+        play("out", sessions=2, teacher=own)
+    always(2, "expert.npz", short)
+    assert set(play("out", sessions=2, teacher=own).ledger["advised"]) == {2}
+
+
+def test_an_expert_whose_weights_are_not_finite_is_refused(short, tmp_path):
+    always(float("nan"), tmp_path / "expert.npz", short)
+    with pytest.raises(BadInput, match=r"expert\.npz holds an expert whose weights are not finite"):
+        play(tmp_path / "out", tmp_path, expert={"load": "expert.npz"})
+    with pytest.raises(BadInput, match="every learner of the expert blew up"):
+        play(
+            tmp_path / "b",
+            expert={"kind": "learned", "learners": 2, "episodes": 60, "student": {"alpha": 1}},
+        )
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:999], lambda b: b[:999] + b"?" + b[1000:]]
+)
+def test_a_damaged_prepared_file_is_made_again(damage, out, whole, capsys):
+    (path,) = out.glob("experts/*")
+    path.write_bytes(damage(path.read_bytes()))
+    play(out)
+    assert f"{path.name} is damaged, so it is made again" in capsys.readouterr().err
+    assert_identical(out, whole.folder)
+
+
+@pytest.mark.parametrize("table", ["episodes", "ledger", "evaluations"])
+def test_damage_inside_a_table_is_named(table, out):
+    path = out / f"{table}.parquet"
+    path.write_bytes(b"PAR1" + bytes(600) + path.read_bytes()[604:])
+    for read in (lambda results: getattr(results, table), lambda results: results.figures()):
+        with pytest.raises(BadInput, match=f"{table}.parquet is missing or damaged"):
+            read(load(out))
+
+
+def test_a_file_system_without_locks_will_do(out, whole, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    monkeypatch.setattr(fcntl, "flock", flock)
+    assert_reads_as(play(out), whole)
+
+
+def test_tables_are_not_overwritten_after_an_upgrade_that_cannot_be_checked(out):
+    shutil.rmtree(out / "pieces")
+    RunFolder(out, read_manifest(out), out).update(releases=["an earlier one"])
+    with pytest.raises(BadInput, match="has lost its pieces/"):
+        play(out)

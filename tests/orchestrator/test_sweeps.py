@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 from clusters import snippet
@@ -80,10 +81,12 @@ def test_a_dry_run_shows_conditions_and_work_and_writes_nothing(tmp_path):
     for row in [
         ["sarsa", "importance threshold=1", "100", "0", "1,000"],
         ["sarsa", "importance threshold=2", "100", "0", "1,000"],
-        ["Learning the expert", "300", "150,000"],
-        ["Teaching", "200,000", "100,000,000"],
-        ["Evaluating", "4,000", "2,000,000"],
-        ["In all", "204,300", "102,150,000"],
+        ["Playing at random", "100", "50,000", "0"],
+        ["Learning the expert", "360", "180,000", "0"],
+        ["Scoring the expert", "200", "100,000", "100,000"],
+        ["Teaching", "200,000", "100,000,000", "100,000,000"],
+        ["Evaluating", "4,000", "2,000,000", "0"],
+        ["In all", "204,660", "102,330,000", "100,100,000"],
     ]:
         assert row in rows_of(ended.stdout)
     assert list(tmp_path.iterdir()) == [file]
@@ -113,3 +116,23 @@ def test_nothing_is_prepared_for_a_budget_of_0(tmp_path):
     results = run(Experiment(**SMALL, budget=0, teacher=["sarsa", "random"]), tmp_path, **OPTIONS)
     assert results.summary["advice"].to_list() == [0, 0]
     assert not {"teachers", "experts", "tuned.json"} & {path.name for path in tmp_path.iterdir()}
+
+
+def test_swept_values_keep_all_their_digits(tmp_path):
+    values = [0.1234567, 0.1234568, 1e-9]
+    experiment = Experiment(**SMALL, teacher="none", student={"kind": "sarsa", "alpha": values})
+    run(experiment, tmp_path, **OPTIONS)
+    summary = pl.read_csv(tmp_path / "summary.csv")
+    assert summary["student_alpha"].to_list() == values
+    assert summary["student"].to_list() == [f"sarsa alpha={value}" for value in values]
+
+
+def test_millions_of_conditions_are_refused_before_they_are_made(monkeypatch):
+    made, settings = [], Experiment._settings
+    monkeypatch.setattr(Experiment, "_settings", lambda *given: made.append(1) or settings(*given))
+    alphas = np.linspace(0, 1, 2000).tolist()
+    with pytest.raises(BadInput, match="the limit is 2,000 conditions"):
+        Experiment(
+            student=[{"kind": "sarsa", "name": str(n), "alpha": alphas} for n in range(1500)]
+        )
+    assert len(made) < 5000

@@ -21,7 +21,9 @@ def say(referee, turn, teacher=0, values=()):
     if turn == ANNOUNCE:
         return referee.accept_announcements(np.array(list(values), rows.ANNOUNCEMENT))
     if turn == ADVISE:
-        return referee.accept_advice(teacher, np.array(list(values), rows.ADVICE))
+        return referee.accept_advice(
+            teacher, np.array(list(values), rows.ADVICE), np.zeros(len(values), np.uint8)
+        )
     return referee.accept_steps(np.array([value[:1] for value in values], rows.STEP))
 
 

@@ -2,14 +2,13 @@
 
 import json
 import random
-import shutil
 import subprocess
 import sys
 import time
 
 import psutil
-import pytest
 from clusters import assert_identical, descendants, stored_shards
+from namespaces import unshared
 from support import EVERY_STAGE, TUTELAGE, alive, tutelage, wait_until, write_experiment
 
 from tutelage.orchestrator import Experiment, run
@@ -67,9 +66,7 @@ subprocess.run("cp -r disk out".split(), check=True)
 
 
 def test_a_real_full_disk_at_every_size(tmp_path):
-    private = ["unshare", "--map-root-user", "--mount"]
-    if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
-        pytest.skip("needs a mount namespace")
+    private = unshared("--mount")
     (tmp_path / "disk").mkdir()
     command = [*private, sys.executable, "-c", _ON_A_GROWING_DISK, json.dumps(EVERY_STAGE)]
     ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=280)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....protocol.errors import Fault
 from ....protocol.specs import World
 from ....protocol.support.arrays import Array, Arrays, Record, layout
 from ....protocol.support.jit import copy, inline, kernel
@@ -79,8 +78,10 @@ class CoarseCritic(NamedTuple):
             backpropagate(network, sample.point, step)
             copy(last.point, sample.point)
             sample.target = last.target
-        if not math.isfinite(network.output_bias):
-            raise Fault("the coarse critic diverged: lower its rate and online_rate")
+
+    @kernel
+    def diverged(self, number: int) -> bool:
+        return not math.isfinite(self.lanes[number].output_bias)
 
     def learned(self) -> Arrays:
         return {name: self.lanes[name].copy() for name in _WEIGHTS}

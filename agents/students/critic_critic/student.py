@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ....protocol.errors import Fault
 from ....protocol.referee import bound_action
+from ....protocol.rows import DIVERGED
 from ....protocol.support.arrays import Array, Record, layout
 from ....protocol.support.jit import kernel
 from ....protocol.support.rng import STREAM, uniform
@@ -43,13 +44,13 @@ class TwoCritics(NamedTuple):
     def follow(self, observations: Array, advice: Array, steps: Array) -> None:
         for i, seen in enumerate(observations):
             steps[i].action = bound_action(self.lanes[seen.lane].intended, advice[i])
-            self.step_to(seen, steps[i].action, steps[i].action == advice[i].action)
+            self.step_to(seen, steps[i], steps[i].action == advice[i].action)
 
     @kernel
     def act(self, observations: Array, steps: Array) -> None:
         self.announce(observations, steps)
         for i, seen in enumerate(observations):
-            self.step_to(seen, steps[i].action, False)
+            self.step_to(seen, steps[i], False)
 
     @kernel
     def best_successor(self, seen: Record) -> int:
@@ -73,15 +74,18 @@ class TwoCritics(NamedTuple):
         return best
 
     @kernel
-    def step_to(self, seen: Record, action: int, led: bool) -> None:
+    def step_to(self, seen: Record, step: Record, led: bool) -> None:
         """Only a step of its own choosing says anything about the coarse critic."""
         lane = self.lanes[seen.lane]
-        if seen.evaluating or seen.terminated or seen.truncated:
+        if seen.evaluating:
             return
-        if led:
+        if seen.terminated or seen.truncated:
+            if self.coarse.diverged(seen.lane):
+                step.action = DIVERGED
+        elif led:
             lane.led_steps += 1
         elif lane.fine_critic:
-            self.fine.devalue(seen.lane, seen.successors[action])
+            self.fine.devalue(seen.lane, seen.successors[step.action])
 
     @kernel
     def take_in(self, seen: Record) -> None:

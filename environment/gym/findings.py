@@ -1,0 +1,58 @@
+"""What a survey found out about an environment, and the defaults that follow from it."""
+
+import math
+from typing import Any, Literal
+
+from ...protocol.specs import StateForm, Value, World
+
+Evaluation = Literal["second", "copy", "fork", "same"]
+"""Where a student is evaluated: on a second environment, on a deep copy of the one that it trains
+on, on that one in a fork of the process, or on that very one."""
+
+
+class Findings(Value, frozen=True, kw_only=True):
+    actions: int
+    first_action: int
+    form: StateForm
+    low: list[float]
+    high: list[float]
+    discrete: bool
+    usual_reward: float  # the median step's
+    worst_step: float | None  # the lowest reward of a step that did not terminate
+    good_reward: float | None  # at which it counts as solved
+    own_limit: int | None  # its time limit, if that can be read off it
+    step_cap: int
+    horizon: int  # how long an episode is expected to be at most
+    size: int  # bytes of one environment
+    uses_torch: bool = False
+
+    isolated: bool = False  # each session needs a process of its own
+    repeats: bool = True  # a seed gives the same episodes every time
+    evaluation: Evaluation | None = "second"  # None if every way would change the training
+
+
+def suited_defaults(world: World, found: Findings) -> dict[str, dict[str, Any]]:
+    """Rules of thumb, the same for every environment."""
+    if found.usual_reward < 0:  # as in the paper: start at half of the worst return
+        gamma, start = 1.0, found.usual_reward * min(found.horizon, world.step_cap) / 2
+    else:  # an endless episode needs a discount, and a hopeful start to explore
+        gamma, start = 0.99, max(found.usual_reward / 0.01, 1.0)
+    student = {"gamma": gamma, "initial_q": start, "margin": abs(start) / 5, "traces": "replacing"}
+    student |= {"alpha": 0.3, "patience": 4.0}  # larger steps jostle a margin more
+    if world.discrete:
+        states = math.prod(int(span) + 1 for span in world.span)
+        student |= {"lambda": 0.5, "tilings": 1, "most_tiles": min(states, 2**20)}
+        episodes = min(max(states, 100), 2000)
+    else:
+        student |= {"segments": max(round(18 / world.dimensions**0.9), 2)}
+        episodes = 100
+    # A hopeful start is slower, but leaves an expert that knows more than one route.
+    learner = {"initial_q": max(start, 0.0), "alpha": 0.2}
+    return {
+        "experiment": {"episodes": episodes} | ({} if found.evaluation else {"evaluate_every": 0}),
+        "student.sarsa": student,
+        "student.q-learning": student,
+        "teacher.sarsa": {"reward": "task"},
+        "expert": {"kind": "learned"},
+        "expert.learned": {"learners": 4, "episodes": 20 * episodes, "student": learner},
+    }

@@ -1,0 +1,87 @@
+"""The most work that each stage of a run will do."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ...agents.experts.settings import Learned, Optimal
+from ...agents.teachers.base import Learner
+from ...agents.teachers.search import Search
+from ...protocol.specs import evaluations_in
+from ..experiment.experiment import Experiment, Member
+from .experts import PROBED_STATES, TRIALS
+from .sampling import SAMPLED_STATES, SAMPLING_EPISODES
+from .scoring import random_episodes, scored_episodes
+from .training import stages_of
+from .tuning import MAX_CANDIDATES
+
+
+class Stage(NamedTuple):
+    name: str
+    episodes: int
+    expert_calls: int = 0  # states that an expert is asked about
+
+
+def forecast(
+    experiment: Experiment, missing: Sequence[int], replayed: Sequence[bool]
+) -> list[Stage]:
+    """For each condition: how many sessions are `missing`, and whether one is to be `replayed`."""
+    keys, cap = experiment.keys, experiment.world.step_cap
+    members = [
+        m for m in experiment.members if m.teacher.advises and (m.budget or m.teacher.program())
+    ]
+    experts = list({repr(member.expert): member.expert for member in members}.values())
+    tuned = [member for member in members if member.teacher.is_auto()]
+    learners = [m for m in members if isinstance(m.teacher, Learner) and not m.teacher.load]
+
+    def calls(member: Member, sessions: int) -> int:
+        steps = keys.episodes * cap
+        if not (member.teacher.advises and (member.budget or member.teacher.program())):
+            return 0
+        return sessions * (steps if member.teacher.needs_values else min(member.budget, steps))
+
+    def playing(name: str, counts: Iterable[tuple[Sequence[Member], int]]) -> Stage:
+        counts = list(counts)
+        asked = sum(calls(member, count) for own, count in counts for member in own)
+        return Stage(name, sum(count for _, count in counts) * keys.episodes, asked)
+
+    def led(name: str, episodes: int) -> Stage:
+        return Stage(name, episodes, episodes * cap)
+
+    def tuning_sessions(member: Member) -> int:
+        size = member.teacher.class_size
+        return MAX_CANDIDATES * math.ceil(keys.tuning_sessions / size) * size
+
+    def training_sessions(teacher: Any) -> int:
+        return int(teacher.trainings * sum(stages_of(teacher)))
+
+    probed = sum(expert.users_code() is not None for expert in experts)
+    learned = sum(
+        e.learners * (e.episodes + TRIALS) for e in experts if isinstance(e, Learned) and not e.load
+    )
+    practice = {(repr(m.expert), m.teacher.practice()): m.teacher.practice() for m in members}
+    samplings = len({repr(member.expert) for member in tuned})
+    samplings += sum(m.teacher.trainings for m in learners if isinstance(m.teacher, Search))
+    panels = [condition.members for condition in experiment.conditions]
+    replays = [
+        2 * c.teacher.class_size * again
+        for c, again in zip(experiment.conditions, replayed, strict=True)
+    ]
+    evaluations = evaluations_in(keys.episodes, keys.evaluate_every, keys.evaluation_episodes)
+    stages = [
+        Stage("Playing at random", random_episodes(experiment)),
+        Stage("Trying the expert", probed, probed * 3 * PROBED_STATES),
+        Stage("Learning the expert", learned),
+        led("Scoring the expert", len(experts) * scored_episodes(experiment)),
+        led("The expert's practice", sum(practice.values())),
+        Stage("Sampling states", samplings * SAMPLING_EPISODES, samplings * 2 * SAMPLED_STATES),
+        playing("Tuning", (([member], tuning_sessions(member)) for member in tuned)),
+        playing("Training teachers", (([m], training_sessions(m.teacher)) for m in learners)),
+        playing("Checking stored sessions", zip(panels, replays, strict=True)),
+        playing("Teaching", zip(panels, missing, strict=True)),
+        Stage("Evaluating", (sum(missing) + sum(replays)) * evaluations),
+    ]
+    planned = any(isinstance(expert, Optimal) and not expert.load for expert in experts)
+    return [Stage("Planning the expert", 0)] * planned + [
+        stage for stage in stages if stage.episodes
+    ]

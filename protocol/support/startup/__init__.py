@@ -1,0 +1,1 @@
+"""A folder for PYTHONPATH, through which users' Python programs load `file_watch`."""

@@ -1,0 +1,85 @@
+"""What comes before the reported sessions is in proportion, foretold, and trips no deadline."""
+
+import pytest
+from peers import EXAMPLES, external, leaving_nothing
+from support import row_of, tutelage, write_experiment
+from worlds import experiment_on, play_on
+
+from tutelage.orchestrator import BadInput, Experiment, run
+from tutelage.orchestrator.preparation.forecast import forecast
+
+
+@pytest.mark.parametrize(
+    "teacher",
+    ["early", "mistake-correcting", {"kind": "ad-hoc-visit", "practice_episodes": 2}],
+    ids=["early", "tuned", "practised"],
+)
+def test_every_call_to_an_expert_is_foretold(teacher, tmp_path):
+    keys = {"teacher": teacher, "budget": 5, "tuning_sessions": 1, "sessions": 2}
+    experiment = experiment_on(tmp_path, "Counted", "counted", **keys)
+    stages = forecast(experiment, [2], [False])
+    assert not (tmp_path / "calls.log").exists()
+    (tmp_path / "steps.log").unlink()
+    results = run(experiment, tmp_path / "out", report=False)
+    calls = len((tmp_path / "calls.log").read_text())
+    assert calls <= sum(stage.expert_calls for stage in stages)
+    assert len((tmp_path / "steps.log").read_text().split()) <= 50 * sum(s.episodes for s in stages)
+    if teacher == "early":  # trying it twice on 7 states, scoring it on 8 episodes, and teaching
+        assert calls == 2 * 7 + 8 * 6 + 2 * 5
+        assert results.episodes["expert_calls"].sum() == 2 * 5
+
+
+def test_a_program_calls_the_expert_only_where_it_reads_the_values(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from tutelage.agents.own import run_teacher\n"
+        "run_teacher(lambda asked: asked.best if asked.step == asked.session.number else None)"
+    )
+    teachers = [
+        external(["python", "mine.py"]),
+        external(
+            ["python", EXAMPLES / "standalone_teacher.py"],
+            name="mute",
+            expert={"kind": "learned", "learners": 1, "episodes": 5},
+        ),
+    ]
+    results = play_on(tmp_path, "Ladder", "counted", teacher=teachers)
+    assert row_of(results, "external")["expert_calls"] == row_of(results, "external")["advice"] == 4
+    assert len((tmp_path / "calls.log").read_text()) == 2 * 7 + 12 * 6 + 3 * 4
+    assert row_of(results, "mute")["expert_calls"] is None  # it does not say
+
+
+def test_preparation_keeps_to_the_lanes_and_the_survey_is_kept_with_the_run(tmp_path):
+    keys = experiment_on(tmp_path, "Counted", "climb", evaluate_every=0).given
+    file, log = write_experiment(tmp_path / "e.toml", **keys), tmp_path / "steps.log"
+    experiment = Experiment.from_file(file)
+    log.unlink()
+    run(experiment, tmp_path / "out", lanes=1, workers=1, report=False)
+    assert set(log.read_text().split()) == {"1"}
+    log.unlink()
+    run(file, tmp_path / "out", report=False)
+    assert not log.exists()
+
+
+@pytest.mark.parametrize(
+    ("expert", "kwargs", "sessions"),
+    [("climb", {"to_make": 2.6}, 1), ("climb", {"to_step": 0.15}, 24), ("slow", {}, 12)],
+    ids=["constructor", "steps", "expert"],
+)
+def test_slow_code_trips_no_deadline_that_is_meant_for_one_reply(
+    expert, kwargs, sessions, tmp_path
+):
+    keys = {"kwargs": kwargs, "task": {"step_cap": 1}, "episodes": 1, "evaluate_every": 0}
+    results = play_on(tmp_path, "Slow", expert, sessions=sessions, deadline=1, **keys)
+    assert results.ledger.height == sessions
+
+
+def test_a_step_that_never_returns_ends_the_survey(tmp_path):
+    with pytest.raises(BadInput, match="did not return from one call in time") as refusal:
+        experiment_on(tmp_path, "Slow", kwargs={"to_step": 1000}, deadline=0.1)
+    assert "in slips" in refusal.value.__notes__[0]
+
+
+def test_threads_and_children_of_an_environment_end_with_the_command(tmp_path, monkeypatch):
+    with leaving_nothing(monkeypatch, tmp_path):
+        write_experiment(tmp_path / "e.toml", **experiment_on(tmp_path, "Littering").given)
+        assert tutelage("run", "e.toml", cwd=tmp_path, timeout=100).returncode == 0
