@@ -39,9 +39,11 @@ def run_tiny(folder, keys=(), /, **options):
 
 def assert_same_play(one, other, teacher=None, other_teacher=None):
     """Equal episodes and a ledger that is equal and not empty, whatever the teachers' names."""
+    # Two teachers that give the same advice may call their experts differently, or not count.
+    ignored = ["teacher", "giver", *["expert_calls"] * (teacher != other_teacher)]
     for table in ("episodes", "ledger"):
         frames = [
-            (frame.filter(teacher=name) if name else frame).drop("teacher", "giver", strict=False)
+            (frame.filter(teacher=name) if name else frame).drop(*ignored, strict=False)
             for frame, name in (
                 (getattr(one, table), teacher),
                 (getattr(other, table), other_teacher),
