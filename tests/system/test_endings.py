@@ -23,7 +23,7 @@ log = open("unclosed.log", "a")
 
 class Untidy(CartPoleEnv):
     def step(self, action):
-        if Path("out/run.json").exists() and not Path("started").exists():
+        if "TUTELAGE_GROUP" not in os.environ and not Path("started").exists():
             threading.Thread(target=time.sleep, args=[600], daemon=False).start()
             subprocess.Popen(["sleep", "600"])
             subprocess.run("setsid env -i sleep 600 &", shell=True)
@@ -162,7 +162,8 @@ def test_what_an_environment_starts_ends_with_the_command(
         wait_until((tmp_path / "started").exists)
         process.send_signal(ending)
     ended, said = outcome(process)  # whatever was left would hold the pipes open
-    assert (ended, said.count("\n")) == (status, bool(status) and status != 7), said
+    assert (ended, said.count("tutelage: ")) == (status, bool(status) and status != 7), said
+    assert "Traceback" not in said
     assert (tmp_path / "started").exists()
     assert status or (tmp_path / "unclosed.log").read_text() == "kept"
 
