@@ -14,7 +14,7 @@ from timing import time_command
 from tutelage.agents.students import make_student
 from tutelage.orchestrator import Experiment
 from tutelage.orchestrator.execution.batching import Packing, pack
-from tutelage.orchestrator.execution.sessions import (
+from tutelage.orchestrator.execution.pairings import (
     File,
     Pairing,
     PreparedTeacher,

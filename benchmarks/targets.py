@@ -96,6 +96,19 @@ def gym() -> Iterator[Row]:
         yield f"AsyncVectorEnv of {count}, no learning: steps per bare round trip", rate, ""
 
 
+def evaluation() -> Iterator[Row]:
+    unadvised = {"teacher": [{"kind": "none"}]}
+    for task, keys in {
+        "mountain-car": PLAIN | {"sessions": 2048},
+        "flyer": unadvised | {"sessions": 300},
+        "gym:CliffWalking-v1": unadvised | {"sessions": 256},
+        "gym:Acrobot-v1": unadvised | {"sessions": 8},
+    }.items():
+        off, usual = keys | {"task": task}, keys | {"task": task, "evaluate_every": None}
+        shares = [1 - time_command(off).seconds / time_command(usual).seconds for _ in range(3)]
+        yield f"{task}: share of the time for the default evaluations", sorted(shares)[1], "≤ 0.15"
+
+
 def growth() -> Iterator[Row]:
     usual = PLAIN | {"sessions": 200, "student": [{"kind": "sarsa", "advice": "margin"}]}
     base = time_command(usual, watch_memory=True)
@@ -141,7 +154,17 @@ def _seconds(work: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-BENCHMARKS = many_lanes, one_lane, shared_lanes, advice_use, training, gym, growth, start_up
+BENCHMARKS = (
+    many_lanes,
+    one_lane,
+    shared_lanes,
+    advice_use,
+    training,
+    gym,
+    evaluation,
+    growth,
+    start_up,
+)
 
 if __name__ == "__main__":
     warm = [

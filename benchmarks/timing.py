@@ -27,10 +27,15 @@ class Timed(NamedTuple):
 
 
 def time_command(keys: dict[str, Any], *options: str, watch_memory: bool = False) -> Timed:
-    """Run an experiment into a new folder, from start-up to the report."""
+    """Run an experiment into a new folder, from start-up to the report.
+
+    Only training steps are counted, so there is no evaluation unless the keys ask for it.
+    """
+    keys = {"evaluate_every": 0} | keys
     with tempfile.TemporaryDirectory() as folder:
         file, out = Path(folder, "experiment.toml"), Path(folder, "out")
-        file.write_text("".join(f"{key} = {_toml(value)}\n" for key, value in keys.items()))
+        given = [(key, value) for key, value in keys.items() if value is not None]
+        file.write_text("".join(f"{key} = {_toml(value)}\n" for key, value in given))
         start, peak = time.perf_counter(), 0
         command = [TUTELAGE, "run", str(file), "--out", str(out), *options]
         with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:

@@ -17,10 +17,10 @@ from PIL import Image
 from tutelage.agents.experts.function import FunctionFile
 from tutelage.agents.students import make_student
 from tutelage.agents.teachers import make_teacher
-from tutelage.environment import rollout
+from tutelage.environment.play_batch import play_batch
 from tutelage.environment.tasks import flyer
 from tutelage.orchestrator import Experiment, experiments, run
-from tutelage.orchestrator.execution.sessions import (
+from tutelage.orchestrator.execution.pairings import (
     File,
     Pairing,
     PreparedTeacher,
@@ -160,7 +160,7 @@ def first_session(experiment, teacher):
         built.append(Followed(begin))
         return built[0]
 
-    list(rollout.play(batch, build, [make_teacher], fused=False))
+    list(play_batch(batch, build, [make_teacher], fused=False))
     return built[0]
 
 

@@ -10,7 +10,7 @@ from ..protocol.messages import Busy, Error, Open, Play, Ready, Stop
 from ..protocol.transport.connection import IDLE, Connection
 from ..protocol.transport.heartbeat import heartbeat
 from ..protocol.transport.proxies import RemoteStudent, RemoteTeacher
-from .rollout import play
+from .play_batch import play_batch
 
 
 def serve_batches(orchestrator: Connection, agents: list[Connection]) -> None:
@@ -54,7 +54,7 @@ def _serve_requests(orchestrator: Connection, agents: list[Connection]) -> None:
             if wanted > len(teachers):
                 raise Fault(f"the environment needs to be served with --teachers {wanted}")
             factories = [teacher.build for teacher in teachers[:wanted]]
-            for report in play(request.batch, student.build, factories, False, poll_health):
+            for report in play_batch(request.batch, student.build, factories, False, poll_health):
                 orchestrator.send(replace(report, seq=request.seq))
     if not isinstance(request, Stop):
         raise orchestrator.unexpected(request, "open, then play or stop")

@@ -17,12 +17,12 @@ from ..protocol.support.user_modules import as_in_a_role
 from .cluster.connect import WAIT, Cluster, Tls
 from .execution.batching import Packing, fewest_lanes
 from .execution.engine import Engine, LocalEngine
-from .execution.sessions import Pairing, reported_sessions
+from .execution.pairings import Pairing, reported_sessions
 from .execution.trio import LaunchOptions
 from .execution.worker import SharedGenerator
-from .experiment.experiment import Experiment, read_experiment
+from .experiment.experiment import Experiment
 from .experiment.fingerprints import fingerprint
-from .experiment.parsing import as_in_a_file
+from .experiment.parsing import as_in_a_file, read_experiment
 from .preparation.context import RunContext
 from .preparation.prepare import describe, prepare
 from .preparation.replay_check import needs_replay, replay_check

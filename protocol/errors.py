@@ -1,5 +1,6 @@
 """The two ways a run can go wrong. Each message is complete enough to show a user."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -35,12 +36,19 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else "?" for c in text)
 
 
+def out_of_memory(words: str) -> str:
+    """From the words of a failed allocation."""
+    wanted = re.search(r" to allocate ([\d.]+ \w+)", words)
+    detail = f", with {wanted[1]} more wanted" if wanted else ""
+    return f"out of memory{detail}: try fewer workers or lanes, or a smaller student"
+
+
 @contextmanager
 def minding_memory(role: str) -> Iterator[None]:
     try:
         yield
-    except MemoryError:
-        raise Fault(f"the {role} ran out of memory: lower --lanes or --workers") from None
+    except MemoryError as error:
+        raise Fault(f"the {role} ran {out_of_memory(str(error))}") from None
 
 
 def with_traceback(error: Failure, traceback: str | None) -> Failure:

@@ -14,7 +14,7 @@ from ...protocol.support.arrays import Array
 from ...protocol.support.file_watch import watch_as
 from ...protocol.support.forked import Forked
 from ...protocol.support.seeds import global_generators
-from ...protocol.support.tool import answer
+from ...protocol.support.survey_answer import answer
 from ...protocol.support.user_code import TO_BUILD, TO_CALL
 from .function import FunctionFile, LoadedFunction
 

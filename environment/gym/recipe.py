@@ -4,7 +4,7 @@ import copy
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ...protocol.specs import Value
-from ...protocol.support.shipping import unpack
+from ...protocol.support.script_objects import unpack
 from ...protocol.support.user_modules import import_beside
 
 if TYPE_CHECKING:

@@ -27,7 +27,7 @@ from ...protocol.support.arrays import Array
 from ...protocol.support.file_watch import TASK_CODE, watch_as
 from ...protocol.support.forked import Forked
 from ...protocol.support.seeds import global_generators
-from ...protocol.support.tool import answer
+from ...protocol.support.survey_answer import answer
 from ...protocol.support.user_code import TO_BUILD, TO_CALL
 from .checks import Step, check_state, checked
 from .findings import Evaluation, Findings

@@ -14,8 +14,8 @@ from ...protocol.errors import BadInput
 from ...protocol.roles import Task
 from ...protocol.specs import StateForm, World
 from ...protocol.support.file_watch import TASK_CODE
+from ...protocol.support.script_objects import PACKED, is_plain, pack, split_plain, unpack
 from ...protocol.support.settings import Count, Number, UsersCode, beside
-from ...protocol.support.shipping import PACKED, is_plain, pack, split_plain, unpack
 from ...protocol.support.user_modules import folder_with
 from ..gym.findings import Findings, suited_defaults
 from ..gym.lanes import Lanes, Success

@@ -17,9 +17,9 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NoReturn
 
-from ...protocol.errors import BadInput, Fault
+from ...protocol.errors import BadInput, Fault, out_of_memory
 from ...protocol.support.operating_system import raise_open_file_limit
-from ..processes.descendants import ENDINGS, kill_descendants
+from ..processes.descendants import ENDINGS, ask_children_to_end, kill_descendants
 
 REPEATS_IGNORED_FOR = 3.0  # seconds, in which a run stores its finished sessions
 EXIT_HANDLERS_WITHIN = 2  # seconds
@@ -79,6 +79,7 @@ def leave(status: int, spared: Collection[object]) -> NoReturn:
     def exit_now(*_: object) -> NoReturn:
         signal.alarm(0)
         try:
+            ask_children_to_end(spared)
             kill_descendants(spared)
         finally:
             os._exit(status)
@@ -116,9 +117,7 @@ def _shortage(error: BaseException | None) -> str | None:
         limited = resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY
         kinds = (MemoryError, SystemError) if limited else MemoryError
         if isinstance(error, kinds) or _NO_MEMORY.search(last_line):
-            wanted = re.search(r" to allocate ([\d.]+ \w+)", last_line)
-            detail = f", with {wanted[1]} more wanted" if wanted else ""
-            return f"out of memory{detail}: try fewer workers or lanes, or a smaller student"
+            return out_of_memory(last_line)
         if _NO_THREADS.search(last_line):
             return "cannot start a thread: out of memory, or at the limit on processes"
         seen.append(error)

@@ -14,7 +14,7 @@ from ...agents.experts.tiled import from_table
 from ...agents.teachers.base import Learner
 from ...agents.teachers.early import Early
 from ...agents.teachers.vote import Vote
-from ...environment.rollout import play
+from ...environment.play_batch import play_batch
 from ...protocol import rows
 from ...protocol.errors import BadInput
 from ...protocol.messages import VERSION, Begin, Join, Progress
@@ -26,7 +26,7 @@ from ...protocol.support.arrays import Array
 from ...protocol.support.user_modules import as_in_a_role
 from ...protocol.tick import blank_replies
 from ...protocol.transport.proxies import RemoteStudent, RemoteTeacher
-from ..execution.sessions import File, Pairing, PreparedTeacher, SessionConfig, SessionRef
+from ..execution.pairings import File, Pairing, PreparedTeacher, SessionConfig, SessionRef
 from ..experiment.experiment import Experiment
 from ..experiment.parsing import assign
 from ..processes.group import Program, run_program
@@ -117,7 +117,7 @@ class ScriptedEnvironment:
         factories: list[Any] = [self.remote.build, opposite.build]
         student, teacher = factories if self.role == "student" else factories[::-1]
         with as_in_a_role(self.experiment.folder, self.experiment.module_folders):
-            reports = play(batch, student, [teacher], fused=False)
+            reports = play_batch(batch, student, [teacher], fused=False)
             parts = [report.finished for report in reports if isinstance(report, Progress)]
         entry = rows.ledger_entry(self.world.dimensions)
         return Lesson(

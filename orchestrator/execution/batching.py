@@ -14,7 +14,7 @@ from ...protocol.messages import MAX_BYTES
 from ...protocol.support.file_watch import TASK_CODE
 from ...protocol.support.settings import program_name
 from ..processes.cores import usable_cores, usable_memory
-from .sessions import Pairing, Programs, SessionConfig, SessionRef
+from .pairings import Pairing, Programs, SessionConfig, SessionRef
 
 LANES = 1024  # messages then cost less than the steps that they carry
 PYTHON_LANES = 128  # a task in Python gets there sooner, and its lanes crowd the cache

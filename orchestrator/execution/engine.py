@@ -15,7 +15,7 @@ from ...protocol.support.arrays import Array
 from ...protocol.support.file_watch import Note
 from .batching import Packing, Transport, pack
 from .outcome import Outcome
-from .sessions import Pairing, Programs, SessionConfig, SessionRef
+from .pairings import Pairing, Programs, SessionConfig, SessionRef
 from .trio import LaunchOptions
 from .worker import Worker, WorkerPool
 

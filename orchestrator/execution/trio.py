@@ -18,7 +18,7 @@ from ...protocol.transport.recording import make_record_folder
 from ...protocol.transport.tcp import Keyring, load_keys
 from ..processes.cores import claim_core
 from ..processes.group import STOP_GRACE, ProcessGroup
-from .sessions import Programs
+from .pairings import Programs
 
 
 @dataclass(frozen=True)

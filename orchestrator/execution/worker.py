@@ -10,7 +10,7 @@ import numpy as np
 
 from ...agents.students import make_student
 from ...agents.teachers import make_teacher
-from ...environment import rollout
+from ...environment.play_batch import play_batch
 from ...protocol import rows, rules
 from ...protocol.errors import Fault, minding_memory
 from ...protocol.messages import Done, Finished, Progress
@@ -19,7 +19,7 @@ from ...protocol.support.arrays import Array
 from ...protocol.support.file_watch import TASK_CODE, Note, watching_this_thread
 from .batching import Transport
 from .outcome import Outcome
-from .sessions import Programs, SessionConfig, SessionRef, lanes_of
+from .pairings import Programs, SessionConfig, SessionRef, lanes_of
 from .trio import LaunchOptions, Trio
 
 
@@ -107,7 +107,7 @@ class Worker:
             return
         teachers = [make_teacher] * len(batch.teachers)
         with watching_this_thread(self.notes.append), minding_memory("orchestrator"):
-            yield from rollout.play(batch, make_student, teachers, transport == "fused")
+            yield from play_batch(batch, make_student, teachers, transport == "fused")
 
     def _failed(self, fault: Fault) -> Fault:
         self.close()

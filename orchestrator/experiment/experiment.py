@@ -1,6 +1,5 @@
 """An experiment: its keys, checked and with every default filled in, and its conditions."""
 
-import copy
 import json
 import re
 from collections import Counter
@@ -26,6 +25,7 @@ from ...environment.tasks.base import TaskSettings
 from ...protocol.errors import BadInput, Fault, traceback_of, with_traceback
 from ...protocol.specs import Spec
 from ...protocol.support.file_watch import Note, digest
+from ...protocol.support.script_objects import PACKED
 from ...protocol.support.settings import (
     Registry,
     Settings,
@@ -34,10 +34,17 @@ from ...protocol.support.settings import (
     check,
     suggestion,
 )
-from ...protocol.support.shipping import PACKED
-from ..processes.tools import ask_tool
-from .fingerprints import Table, agent_fingerprints, fingerprint
-from .parsing import MAX_CONDITIONS, as_in_a_file, as_table, assign, read_keys, sweep
+from ..processes.survey_question import ask_survey
+from .fingerprints import agent_fingerprints, fingerprint
+from .parsing import (
+    DEFAULT_KINDS,
+    MAX_CONDITIONS,
+    Table,
+    as_in_a_file,
+    as_table,
+    read_experiment,
+    sweep,
+)
 
 MAX_EPISODES = 200_000_000  # over all sessions and conditions
 
@@ -45,12 +52,6 @@ Agents = str | Table | Annotated[list[str | Table], Meta(min_length=1)]
 Budget = Annotated[int, Meta(ge=0, le=10**9)]
 Kind = TypeVar("Kind", bound=Settings)
 Agent = TypeVar("Agent", StudentSettings, TeacherSettings)
-
-DEFAULT_KINDS: Table = {
-    "task": "mountain-car",
-    "student": [{"kind": "sarsa"}],
-    "teacher": [{"kind": "none"}, {"kind": "early"}, {"kind": "mistake-correcting"}],
-}
 
 
 class Keys(Settings, frozen=True, kw_only=True):
@@ -179,7 +180,7 @@ class Experiment:
             findings = settled.survey["findings"]
         else:
             try:
-                found = ask_tool(module, request, self.folder, deadline, _objects_of(task))
+                found = ask_survey(module, request, self.folder, deadline, _objects_of(task))
             except BadInput as error:
                 raise BadInput(f"task {task.default_name('gym')}: {error}") from None
             except Fault as fault:
@@ -337,15 +338,6 @@ class Experiment:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
-
-
-def read_experiment(path: str | PathLike[str], assignments: Iterable[str]) -> tuple[Path, Table]:
-    """A file's folder and its keys."""
-    path = Path(path).expanduser()
-    keys = copy.deepcopy(DEFAULT_KINDS) | read_keys(path)
-    for assignment in assignments:
-        assign(keys, assignment)
-    return path.parent, keys
 
 
 def _usual_evaluate_every(episodes: int) -> int:

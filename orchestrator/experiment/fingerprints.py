@@ -13,11 +13,9 @@ import msgspec
 
 from ...protocol.errors import BadInput
 from ...protocol.support.file_watch import digest
-from .parsing import UNREAD
+from .parsing import UNREAD, Table
 
 FREE_TO_CHANGE = ("sessions", "deadline")  # they alter no session's result
-
-Table = dict[str, Any]
 
 
 def fingerprint(*parts: object) -> str:

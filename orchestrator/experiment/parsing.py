@@ -1,11 +1,12 @@
 """Reads an experiment file, applies `--set KEY=VALUE` to it, and expands its sweeps."""
 
+import copy
 import itertools
 import json
 import math
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,19 @@ from typing import Any
 import numpy as np
 
 from ...protocol.errors import BadInput
+from ...protocol.support.script_objects import pack, split_plain
 from ...protocol.support.settings import Registry
-from ...protocol.support.shipping import pack, split_plain
 
 MAX_FILE_BYTES = 2**20
 UNREAD = ("options", "kwargs", "sweep")  # tables that are passed to users' own code as they are
+
+Table = dict[str, Any]
+
+DEFAULT_KINDS: Table = {
+    "task": "mountain-car",
+    "student": [{"kind": "sarsa"}],
+    "teacher": [{"kind": "none"}, {"kind": "early"}, {"kind": "mistake-correcting"}],
+}
 
 
 def read_keys(path: Path) -> dict[str, Any]:
@@ -150,3 +159,12 @@ def _plain(value: Any) -> Any:
         f"{value!r:.60} cannot be a setting: roles are other processes, so name code as "
         "'module:name'"
     )
+
+
+def read_experiment(path: str | PathLike[str], assignments: Iterable[str]) -> tuple[Path, Table]:
+    """A file's folder and its keys."""
+    path = Path(path).expanduser()
+    keys = copy.deepcopy(DEFAULT_KINDS) | read_keys(path)
+    for assignment in assignments:
+        assign(keys, assignment)
+    return path.parent, keys

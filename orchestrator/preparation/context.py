@@ -9,7 +9,7 @@ from ...protocol.support.file_watch import TASK_CODE
 from ...protocol.support.settings import UsersCode
 from ..execution.batching import Packing
 from ..execution.engine import Engine
-from ..execution.sessions import File, SessionConfig
+from ..execution.pairings import File, SessionConfig
 from ..experiment.experiment import Experiment
 from ..experiment.fingerprints import fingerprint
 from ..progress import ProgressBar

@@ -17,7 +17,7 @@ from ...environment.planning import plan
 from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
 from ..execution.outcome import Outcome
-from ..execution.sessions import File, first_sessions
+from ..execution.pairings import File, first_sessions
 from ..experiment.fingerprints import content_of
 from ..storage.artifacts import Stored
 from ..storage.manifest import Score

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...agents.teachers import TEACHERS
 from ...agents.teachers.early import Silent
 from ...environment.tasks import TASKS
-from ..execution.sessions import Pairing, PreparedTeacher
+from ..execution.pairings import Pairing, PreparedTeacher
 from ..experiment.experiment import Condition, Experiment, Member
 from ..storage.manifest import ConditionRecord
 from .context import RunContext

@@ -13,7 +13,7 @@ from ...protocol.support.file_watch import TASK_CODE
 from ...protocol.support.release import RELEASE
 from ..execution.batching import Packing
 from ..execution.outcome import Outcome
-from ..execution.sessions import SessionRef, reported_sessions
+from ..execution.pairings import SessionRef, reported_sessions
 from ..experiment.experiment import Experiment
 from ..storage import shards
 from ..storage.folder import RunFolder

@@ -19,8 +19,8 @@ from ...protocol.errors import Fault
 from ...protocol.specs import World
 from ...protocol.support.arrays import Array
 from ..execution.outcome import Outcome
-from ..execution.sessions import File, Pairing, PreparedTeacher, SessionConfig, first_sessions
-from ..processes.tools import ask_tool
+from ..execution.pairings import File, Pairing, PreparedTeacher, SessionConfig, first_sessions
+from ..processes.survey_question import ask_survey
 from .context import RunContext
 
 SAMPLING_EPISODES, SAMPLED_STATES = 20, 2000
@@ -78,7 +78,7 @@ def probe_expert(context: RunContext, file: FunctionFile, states: Array, for_hab
     """Users' code never runs in the orchestrator's process, so another one calls the expert."""
     experiment = context.experiment
     request = probe.Request(file, experiment.world, states.tolist(), for_habits)
-    found, notes = ask_tool(probe.__name__, request, experiment.folder, experiment.keys.deadline)
+    found, notes = ask_survey(probe.__name__, request, experiment.folder, experiment.keys.deadline)
     context.folder.note(notes)
     return found
 

@@ -12,7 +12,7 @@ from ...agents.teachers.sarsa import Sarsa
 from ...protocol.support.arrays import Arrays
 from ...protocol.support.seeds import derive_seed
 from ..execution.batching import Packing, Transport, pack
-from ..execution.sessions import File, Pairing, SessionRef
+from ..execution.pairings import File, Pairing, SessionRef
 from ..execution.worker import Worker
 from .context import RunContext
 from .trainer import Trainer, Training

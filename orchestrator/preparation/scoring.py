@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 from ...protocol.rows import UNKNOWN
-from ..execution.sessions import File, Pairing, first_sessions
+from ..execution.pairings import File, Pairing, first_sessions
 from ..experiment.experiment import Experiment
 from ..storage.manifest import Score
 from .context import RunContext

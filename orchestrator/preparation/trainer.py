@@ -9,7 +9,7 @@ import numpy as np
 from ...agents.teachers.base import Learner
 from ...protocol.support.arrays import Array, Arrays
 from ..execution.batching import Packing, pack
-from ..execution.sessions import File, Pairing, SessionConfig, SessionRef
+from ..execution.pairings import File, Pairing, SessionConfig, SessionRef
 from ..execution.worker import Worker
 from .context import RunContext
 

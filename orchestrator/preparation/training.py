@@ -12,7 +12,7 @@ from ...agents.teachers.sarsa import Sarsa
 from ...agents.teachers.search import Search
 from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
-from ..execution.sessions import Pairing
+from ..execution.pairings import Pairing
 from ..execution.worker import Worker
 from ..experiment.fingerprints import content_of
 from ..storage.artifacts import Stored

@@ -11,7 +11,7 @@ from ...agents.students import STUDENTS
 from ...agents.teachers import TEACHERS
 from ...protocol.support.arrays import Array
 from ..execution.outcome import Outcome
-from ..execution.sessions import Pairing, first_sessions, lanes_of
+from ..execution.pairings import Pairing, first_sessions, lanes_of
 from ..storage.atomic import write_json
 from .context import RunContext
 from .sampling import sample_importances

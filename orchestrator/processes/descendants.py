@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
-KILL_WITHIN = 3.0  # seconds
+END_WITHIN, KILL_WITHIN = 1.0, 3.0  # seconds
 SET_PARENT_DEATH_SIGNAL, SET_CHILD_SUBREAPER = 1, 36
 
 
@@ -34,6 +34,17 @@ def children() -> list[Any]:
     import psutil
 
     return list(psutil.Process().children())
+
+
+def ask_children_to_end(spared: Collection[object]) -> None:
+    """Give them a moment, in which a launcher removes its folder."""
+    if asked := [child for child in children() if child not in spared]:
+        import psutil
+
+        for child in asked:
+            with suppress(psutil.Error):
+                child.terminate()
+        psutil.wait_procs(asked, timeout=END_WITHIN)
 
 
 def kill_descendants(spared: Collection[object] = ()) -> None:

@@ -119,6 +119,7 @@ def _run_role(name: str, request: LaunchRequest, folder: Path) -> None:
     os.chdir(request.cwd)
     os.environ |= {ENDPOINT: f"ipc://{folder}/{name}", "PYTHONUNBUFFERED": "1"}
     os.environ[GROUP] = str(folder)
+    os.environ["PYTHONBREAKPOINT"] = "0"  # a debugger needs the terminal, so only `direct` has one
     if name in request.code:
         os.environ[CODE] = request.code[name]
         path = [str(Path(startup.__file__).parent), os.environ.get("PYTHONPATH")]

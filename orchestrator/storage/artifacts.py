@@ -14,7 +14,7 @@ from ...environment.tasks import TASKS
 from ...environment.tasks.base import TaskSettings
 from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
-from ..execution.sessions import File
+from ..execution.pairings import File
 from .atomic import replacing
 
 FORMAT = 1

@@ -56,7 +56,9 @@ def as_in_a_role(home: Path, folders: list[str]) -> Iterator[None]:
     """
 
     def take_out() -> dict[str, object]:
-        names = [name for name, own in sys.modules.copy().items() if _is_users(name, own, folders)]
+        names = [
+            name for name, own in sys.modules.copy().items() if _hides_users(name, own, folders)
+        ]
         return {name: sys.modules.pop(name) for name in names}
 
     path, theirs = sys.path.copy(), take_out()
@@ -71,20 +73,27 @@ def as_in_a_role(home: Path, folders: list[str]) -> Iterator[None]:
         sys.path[:] = path
 
 
-def _search_path(folders: list[str]) -> list[str]:
-    """As a role has it: what is installed, and then these folders, before any of this process's."""
+def _installed() -> list[str]:
     given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     installed = [own for own in sys.path if own.startswith((sys.prefix, sys.base_prefix))]
-    return list(dict.fromkeys([*filter(None, given), *installed, *folders, *sys.path]))
+    return [*filter(None, given), *installed]
 
 
-def _is_users(name: str, module: object, folders: list[str]) -> bool:
-    file = getattr(module, "__dict__", {}).get(
-        "__file__"
-    )  # some modules import on any other access
-    top = name.partition(".")[0]
+def _search_path(folders: list[str]) -> list[str]:
+    """As a role has it: what is installed, and then these folders, before any of this process's."""
+    return list(dict.fromkeys([*_installed(), *folders, *sys.path]))
+
+
+def _hides_users(name: str, module: object, folders: list[str]) -> bool:
+    """Whether a role would import this name from the folders, wherever this process found it."""
+    # Some modules import others on any access but this.
+    file, top = getattr(module, "__dict__", {}).get("__file__"), name.partition(".")[0]
+    if not file or top in ("__main__", "tutelage"):
+        return False
     places = tuple(f"{folder}/{top}{end}" for folder in folders for end in (".py", "/"))
-    return top not in ("__main__", "tutelage") and str(file).startswith(places)
+    return file.startswith(places) or (
+        any(_holds(folder, top) for folder in folders) and not file.startswith(tuple(_installed()))
+    )
 
 
 def _holds(folder: str, name: str) -> bool:

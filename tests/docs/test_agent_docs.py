@@ -48,7 +48,7 @@ def test_the_commands_for_ones_own_teacher(folder):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs many loopback addresses")
 def test_the_commands_for_separate_hosts(folder):
-    keys, commands = blocks("hosts.md", "sh")
+    keys, commands, _forwarded = blocks("hosts.md", "sh")
     host = "127.{}.{}.1".format(*random.SystemRandom().choices(range(1, 255), k=2))
     *roles, run = commands.replace("arena.example.org", host).splitlines()
     together = "".join(f"{role} & started+=($!)\n" for role in roles)

@@ -14,7 +14,7 @@ from tutelage.agents.teachers.early import Silent
 from tutelage.orchestrator import BadInput, Experiment, load, run
 from tutelage.orchestrator.execution import batching
 from tutelage.orchestrator.execution.batching import Packing
-from tutelage.orchestrator.execution.sessions import (
+from tutelage.orchestrator.execution.pairings import (
     File,
     Pairing,
     PreparedTeacher,

@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 from support import EVERY_STAGE, tutelage, write_experiment
 
 from tutelage.orchestrator import BadInput, Experiment, Fault, load, run
-from tutelage.orchestrator.execution import sessions
+from tutelage.orchestrator.execution import pairings
 from tutelage.orchestrator.results import finished_run
 from tutelage.orchestrator.storage import shards, tables
 from tutelage.orchestrator.storage.folder import RunFolder, claim
@@ -265,7 +265,7 @@ def test_another_release_resumes_only_if_it_plays_the_same(out, whole, monkeypat
     RunFolder(out, read_manifest(out), out).update(releases=["an earlier one"])
     before = (out / "run.json").read_bytes()
     with monkeypatch.context() as patch, pytest.raises(BadInput, match="no longer plays as it did"):
-        patch.setattr(sessions, "derive_seed", lambda *path: 1)
+        patch.setattr(pairings, "derive_seed", lambda *path: 1)
         play(out)
     assert (out / "run.json").read_bytes() == before
     assert len(play(out).record["releases"]) == 2

@@ -9,7 +9,7 @@ from support import row_of
 
 from tutelage.agents.experts.tiled import from_table
 from tutelage.orchestrator import BadInput, Experiment, run
-from tutelage.orchestrator.execution.sessions import File, Pairing, PreparedTeacher, SessionConfig
+from tutelage.orchestrator.execution.pairings import File, Pairing, PreparedTeacher, SessionConfig
 from tutelage.orchestrator.execution.trio import LaunchOptions
 from tutelage.orchestrator.execution.worker import Worker
 from tutelage.orchestrator.preparation.sarsa_training import teach_in_turn

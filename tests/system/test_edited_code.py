@@ -1,5 +1,6 @@
 """Stored sessions are never passed off as those of code that has changed since."""
 
+import importlib
 import json
 import re
 import shutil
@@ -218,3 +219,18 @@ def test_run_json_holds_no_absolute_path(tmp_path):
     kwargs = {"file": str(tmp_path / "toll.txt")}
     results = play_on(home, "Tolled", "climb", kwargs=kwargs, teacher=teacher)
     assert not re.findall(r'["= ]/\w.*', (results.folder / "run.json").read_text())
+
+
+def test_a_module_of_the_same_name_that_the_script_has_imported_is_not_used(tmp_path, monkeypatch):
+    (tmp_path / "pilot.py").write_text("def act(state): return 0")
+    monkeypatch.syspath_prepend(tmp_path)
+    imported = importlib.import_module("pilot")
+    assert set(piloted(tmp_path / "other", 2).ledger["advised"]) == {2}
+    assert sys.modules.pop("pilot") is imported
+
+
+def test_a_breakpoint_stops_only_under_the_direct_transport(tmp_path, monkeypatch):
+    stops = []
+    monkeypatch.setattr(sys, "breakpointhook", lambda: stops.append(1))
+    assert set(piloted(tmp_path, "breakpoint() or 2").ledger["advised"]) == {2}
+    assert stops

@@ -17,7 +17,7 @@ from tutelage.agents.students.tiled import Sarsa
 from tutelage.agents.teachers.early import Early
 from tutelage.environment.tasks.mountain_car import MountainCar
 from tutelage.orchestrator import Experiment, Fault, load, run
-from tutelage.orchestrator.execution.sessions import (
+from tutelage.orchestrator.execution.pairings import (
     File,
     Pairing,
     PreparedTeacher,
@@ -182,7 +182,7 @@ def under_way(folder, **keys):
             wait_until(lambda: list(folder.glob("out/pieces/*.npz")) or not alive(process), 280)
             family = process.children(recursive=True)
             roles = {" ".join(p.cmdline()).strip().removeprefix("tutelage "): p for p in family}
-            yield process, roles | {"launcher": process.children()[0]}
+            yield process, roles | {"launcher": roles["environment"].parent()}
         finally:
             if alive(process):
                 process.kill()

@@ -1,4 +1,4 @@
-"""A module that the orchestrator runs in a process of its own, to have one question answered."""
+"""The inside of a survey: a process that tries users' code, and answers one question about it."""
 
 import os
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Asks a question of users' code, in a process of its own. See `protocol.support.tool`."""
+"""Starts a survey of users' code in a process of its own, and waits for its answer."""
 
 import time
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ import msgspec
 from ...protocol import rules
 from ...protocol.errors import BadInput, Fault, with_traceback
 from ...protocol.support.file_watch import Note
-from ...protocol.support.tool import ANSWER, QUESTION, Answer
+from ...protocol.support.survey_answer import ANSWER, QUESTION, Answer
 from ...protocol.support.user_code import TO_BUILD
 from . import launcher
 from .group import ProcessGroup
@@ -19,10 +19,10 @@ from .group import ProcessGroup
 CALLS = 20  # slow calls, such as making an environment, that one question may take
 
 
-def ask_tool(
+def ask_survey(
     module: str, request: object, cwd: Path, deadline: float, objects: Mapping[str, bytes] = {}
 ) -> tuple[Any, list[Note]]:
-    """The answer, and the files that it took. What the tool printed counts as a traceback."""
+    """The answer, and the files that it took. What the survey printed counts as a traceback."""
     with closing(ProcessGroup(objects)) as group:
         (group.folder / QUESTION).write_bytes(msgspec.msgpack.encode([request, deadline]))
         group.start({"survey": [*launcher.PYTHON, module]}, cwd if cwd.is_dir() else Path.cwd())

@@ -20,7 +20,7 @@ from .tasks import TASKS
 REPORT_EVERY = 0.25  # seconds
 
 
-def play(
+def play_batch(
     batch: Batch,
     make_student: StudentFactory,
     make_teachers: Sequence[TeacherFactory],
