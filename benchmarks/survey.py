@@ -82,7 +82,7 @@ def time_python(keys: Keys, transport: str) -> float:
     """In a process that has imported Tutelage, as a notebook has."""
     with tempfile.TemporaryDirectory() as out:
         start = time.perf_counter()
-        run(Experiment(**keys), out, transport=transport, progress=False)
+        run(Experiment(**{"evaluate_every": 0} | keys), out, transport=transport, progress=False)
         return time.perf_counter() - start
 
 

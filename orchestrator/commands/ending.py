@@ -19,7 +19,7 @@ from typing import NoReturn
 
 from ...protocol.errors import BadInput, Fault, out_of_memory
 from ...protocol.support.operating_system import raise_open_file_limit
-from ..processes.descendants import ENDINGS, ask_children_to_end, kill_descendants
+from ..processes.descendants import ENDINGS, end_launchers, kill_descendants
 
 REPEATS_IGNORED_FOR = 3.0  # seconds, in which a run stores its finished sessions
 EXIT_HANDLERS_WITHIN = 2  # seconds
@@ -79,7 +79,7 @@ def leave(status: int, spared: Collection[object]) -> NoReturn:
     def exit_now(*_: object) -> NoReturn:
         signal.alarm(0)
         try:
-            ask_children_to_end(spared)
+            end_launchers(spared)
             kill_descendants(spared)
         finally:
             os._exit(status)

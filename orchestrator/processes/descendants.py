@@ -36,15 +36,15 @@ def children() -> list[Any]:
     return list(psutil.Process().children())
 
 
-def ask_children_to_end(spared: Collection[object]) -> None:
-    """Give them a moment, in which a launcher removes its folder."""
-    if asked := [child for child in children() if child not in spared]:
+def end_launchers(spared: Collection[object]) -> None:
+    """Give them a moment to remove their folders. Each of them leads a session."""
+    for child in children():
         import psutil
 
-        for child in asked:
-            with suppress(psutil.Error):
+        with suppress(psutil.Error, ProcessLookupError):
+            if child not in spared and os.getsid(child.pid) == child.pid:
                 child.terminate()
-        psutil.wait_procs(asked, timeout=END_WITHIN)
+                child.wait(END_WITHIN)
 
 
 def kill_descendants(spared: Collection[object] = ()) -> None:
