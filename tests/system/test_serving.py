@@ -77,9 +77,9 @@ class Hosts:
         served = {"environment": address, "keys": self.folder / "orchestrator"}
         return run_tiny(self.folder / "served", keys, **served)
 
-    def caller(self, seat, keys):
+    def caller(self, role, keys):
         connection = self.stack.enter_context(closing(Connection("environment", 20)))
-        tcp.call(connection, self.address, seat, keys)
+        tcp.call(connection, self.address, role, keys)
         return connection
 
     def forward(self):
