@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..protocol.errors import BadInput, Fault, minding_memory
 from ..protocol.messages import Busy, Error, Open, Play, Ready, Stop
-from ..protocol.transport.connection import IDLE, Connection
+from ..protocol.transport.connection import IDLE, MAX_BUSY, Connection
 from ..protocol.transport.heartbeat import heartbeat
 from ..protocol.transport.proxies import RemoteStudent, RemoteTeacher
 from .play_batch import play_batch
@@ -53,6 +53,8 @@ def _serve_requests(orchestrator: Connection, agents: list[Connection]) -> None:
             wanted = len(request.batch.teachers)
             if wanted > len(teachers):
                 raise Fault(f"the environment needs to be served with --teachers {wanted}")
+            for connection in agents:  # a slow expert may need the deadline for each lane
+                connection.max_busy = MAX_BUSY + connection.deadline * len(request.batch.seeds)
             factories = [teacher.build for teacher in teachers[:wanted]]
             for report in play_batch(request.batch, student.build, factories, False, poll_health):
                 orchestrator.send(replace(report, seq=request.seq))

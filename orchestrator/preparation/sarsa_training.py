@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...agents.teachers.sarsa import Sarsa
+from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
 from ...protocol.support.seeds import derive_seed
 from ..execution.batching import Packing, Transport, pack
@@ -50,6 +51,12 @@ def _stages(teacher: Sarsa) -> list[int]:
 
 
 def _start(context: RunContext, training: Training[Sarsa]) -> Arrays:
+    unknown = all(about["success"] is None for _, about in context.experts.values())
+    if training.teacher.reward == "goal" and unknown:
+        raise BadInput(
+            f"teacher {training.teacher.name!r} is rewarded for the goal, but the task does not "
+            'say when that is reached: set task.success, or give the teacher reward = "task"'
+        )
     config, budget = training.config, training.pairing.budget
     seed = derive_seed(config.seed, config.purpose, "tiles")
     policy = training.teacher.untrained(config.world, budget, config.episodes, seed)

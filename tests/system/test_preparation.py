@@ -1,5 +1,7 @@
 """What comes before the reported sessions is in proportion, foretold, and trips no deadline."""
 
+import os
+
 import pytest
 from peers import EXAMPLES, external, leaving_nothing
 from support import row_of, tutelage, write_experiment
@@ -83,3 +85,22 @@ def test_threads_and_children_of_an_environment_end_with_the_command(tmp_path, m
     with leaving_nothing(monkeypatch, tmp_path):
         write_experiment(tmp_path / "e.toml", **experiment_on(tmp_path, "Littering").given)
         assert tutelage("run", "e.toml", cwd=tmp_path, timeout=100).returncode == 0
+
+
+def test_a_teacher_is_not_trained_for_a_goal_that_the_task_does_not_name(tmp_path):
+    teacher = {"kind": "sarsa", "reward": "goal", "trainings": 1, "training_sessions": 2}
+    keys = {"teacher": teacher | {"snapshot": "last"}, "budget": 3}
+    with pytest.raises(BadInput, match=r"set task\.success"):
+        play_on(tmp_path, "Ladder", "climb", **keys)
+    named = play_on(tmp_path, "Ladder", "climb", "named", task={"success": "terminating"}, **keys)
+    assert list(named.folder.glob("teachers/*.npz"))
+
+
+def test_many_lanes_of_a_slow_expert_may_take_longer_than_one_reply_can(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(
+        "from tutelage.protocol.transport import connection\nconnection.MAX_BUSY = 0.1\n"
+    )
+    keys = {"task": {"step_cap": 1}, "episodes": 1, "evaluate_every": 0, "sessions": 12}
+    play_on(tmp_path, "Slow", "slow", "compiled", **keys | {"sessions": 1})
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    assert play_on(tmp_path, "Slow", "slow", deadline=1, **keys).ledger.height == 12
