@@ -73,9 +73,11 @@ def gym(folder: Path) -> None:
 
 def regrets(results: Results) -> list[object]:
     """The paper's best heuristic beside our best method, as reward lost against the expert."""
-    expert = results.record["experts"][0]["reward"]
+    score = results.record["experts"][0]
+    expert, expert_reach = score["reward"], 1.96 * score["reward_sd"] / score["episodes"] ** 0.5
+    reach = ((pl.col("reward") - pl.col("reward_low")) ** 2 + expert_reach**2).sqrt()
     ranked = results.summary.sort("reward", descending=True).with_columns(
-        regret=expert - pl.col("reward"), regret_high=expert - pl.col("reward_low")
+        regret=expert - pl.col("reward"), regret_high=expert - pl.col("reward") + reach
     )
     theirs = ranked.filter(pl.col("teacher").is_in(HEURISTICS), student="informed").row(
         0, named=True
@@ -84,7 +86,7 @@ def regrets(results: Results) -> list[object]:
     return [
         f"`{ours['task']}`",
         ours["budget"],
-        f"{expert:.1f}",
+        f"{expert:.1f} ± {expert_reach:.1f}",
         theirs["teacher"],
         with_interval(theirs, "regret"),
         f"{ours['student']}, {ours['teacher']}",
