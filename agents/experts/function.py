@@ -14,8 +14,16 @@ from ...protocol.errors import BadInput, Fault
 from ...protocol.specs import StateForm, World
 from ...protocol.support.arrays import Array, Arrays
 from ...protocol.support.forked import Forked
+from ...protocol.support.module_state import ModuleState
 from ...protocol.support.seeds import seed_global_generators
-from ...protocol.support.user_code import TO_BUILD, TO_CALL, ChanceGuard, one_by_one, running
+from ...protocol.support.user_code import (
+    TO_BUILD,
+    TO_CALL,
+    ChanceGuard,
+    check_unchanged,
+    one_by_one,
+    running,
+)
 from ...protocol.support.user_modules import import_beside
 
 
@@ -29,6 +37,7 @@ class FunctionFile(msgspec.Struct, frozen=True, array_like=True):
     form: StateForm | None = None
     isolated: bool = False  # each session needs a process of its own
     uses_torch: bool = False
+    counters: tuple[str, ...] = ()  # variables of its module that change, and change no answer
 
     def arrays(self) -> Arrays:
         return {"function": np.frombuffer(msgspec.json.encode(self), np.uint8)}
@@ -60,6 +69,7 @@ class FunctionExpert:
             with running(self.file.label, self.file.label):
                 values[rows] = self.function.values(questions["state"][rows])
             guard.check()
+            check_unchanged(self.function.state, "teacher")
         for row in () if self.function else rows:
             lane = int(questions["lane"][row])
             with running(
@@ -84,8 +94,10 @@ class LoadedFunction:
             raise BadInput(f"expert.function = {file.name!r} cannot be imported: {error}") from None
         if not callable(self.function):
             raise BadInput(f"expert.function = {file.name!r} is not a function")
+        self.state = ModuleState([module_of(file.name)], file.counters)
         if seed is not None:
             seed_global_generators(seed)
+            self.state.seed_generators(seed)
 
     def values(self, flat: Array) -> Array:
         """[state, action]. An action alone is worth 1, and the others 0."""
@@ -112,6 +124,8 @@ class LoadedFunction:
         pass
 
     def _numbers(self, answer: Any) -> Array:
+        if answer is None:  # which numpy would take for NaN
+            raise self._refusal("None")
         answer = answer.detach().cpu() if hasattr(answer, "detach") else answer
         try:
             return np.asarray(answer).astype(float)

@@ -30,6 +30,7 @@ class Habits(Value, frozen=True):
     isolated: bool = False  # it draws from a global generator, or remembers earlier calls
     repeats: bool = True
     uses_torch: bool = False
+    counters: tuple[str, ...] = ()
 
 
 def probe(request: Request, deadline: float) -> Habits | list[float]:
@@ -64,7 +65,8 @@ class _Calls:
         backwards = self._values(self.states[::-1], 1)[::-1]
         alike = np.allclose(backwards, values, rtol=0, atol=1e-4 * np.abs(values).max())
         shares = not alike or global_generators() != self.generators
-        return Habits(shares, uses_torch="torch" in sys.modules)
+        counters = tuple(self.function.state.counters())
+        return Habits(shares, uses_torch="torch" in sys.modules, counters=counters)
 
     def close(self) -> None:
         pass

@@ -25,6 +25,7 @@ class Findings(Value, frozen=True, kw_only=True):
     horizon: int  # how long an episode is expected to be at most
     size: int  # bytes of one environment
     uses_torch: bool = False
+    counters: tuple[str, ...] = ()  # variables of its modules that change, and change no play
 
     isolated: bool = False  # each session needs a process of its own
     repeats: bool = True  # a seed gives the same episodes every time

@@ -13,7 +13,14 @@ from ...protocol.rows import UNKNOWN_BYTE
 from ...protocol.support.arrays import Array
 from ...protocol.support.file_watch import TASK_CODE
 from ...protocol.support.forked import Forked
-from ...protocol.support.user_code import TO_BUILD, TO_CALL, ChanceGuard, one_by_one, running
+from ...protocol.support.user_code import (
+    TO_BUILD,
+    TO_CALL,
+    ChanceGuard,
+    check_unchanged,
+    one_by_one,
+    running,
+)
 from .checks import Step, check_state, checked, outside
 from .findings import Evaluation, Findings
 from .player import Player
@@ -45,6 +52,7 @@ class Lanes:
                     self.players.append(IsolatedPlayer(recipe, seed, found.evaluation))
                 else:
                     self.players.append(Player(recipe, seed, found.evaluation, isolated=False))
+            self.shared = None if found.isolated else self.players[0].module_state(found.counters)
         self.guard = ChanceGuard("task")
 
     def advance(self, observations: Array, actions: Array) -> None:
@@ -62,6 +70,8 @@ class Lanes:
                 check_state(state, self.found.form, self.space, self.label)
             self._write(steps, observations)
 
+        if self.shared:
+            check_unchanged(self.shared, "task")
         observations["success"] = False
         ended = np.flatnonzero(observations["terminated"] | observations["truncated"]).tolist()
         for row in ended:

@@ -1,11 +1,12 @@
 """One session's environment, and the stand-in on which its student is evaluated."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, NamedTuple
 
 from ...protocol.support.forked import Forked
+from ...protocol.support.module_state import ModuleState
 from ...protocol.support.seeds import seed_global_generators, users_seed
 from .checks import Step, checked, misfit
 from .findings import Evaluation
@@ -26,12 +27,17 @@ class Player:
         self.stand_in: Any = None
         self.environment = self._make()
         self.step: Callable[[int], Step] = self.environment.step
+        self.own_state = self.module_state() if isolated else None
+
+    def module_state(self, harmless: Collection[str] = ()) -> ModuleState:
+        return ModuleState((type(own).__module__ for own in layers(self.environment)), harmless)
 
     def reset(self, evaluating: int) -> Step:
         self.started[evaluating] += 1
         seed = users_seed(self.seed, evaluating, self.started[evaluating])
-        if self.isolated:
+        if self.isolated and self.own_state:
             seed_global_generators(seed)
+            self.own_state.seed_generators(seed)
         environment = self._for_evaluation() if evaluating else self.environment
         self.step = environment.step
         start = environment.reset(seed=seed)

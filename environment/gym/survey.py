@@ -26,6 +26,7 @@ from ...protocol.specs import Value
 from ...protocol.support.arrays import Array
 from ...protocol.support.file_watch import TASK_CODE, watch_as
 from ...protocol.support.forked import Forked
+from ...protocol.support.module_state import ModuleState
 from ...protocol.support.seeds import global_generators
 from ...protocol.support.survey_answer import answer
 from ...protocol.support.user_code import TO_BUILD, TO_CALL
@@ -74,7 +75,7 @@ def survey(request: Request, deadline: float) -> Findings:
         looked: tuple[Findings, int, list[bytes], bool] = first.call("look")
         found, steps, trace, remembers = looked
         if _passes(first, "shares_nothing", steps, trace):
-            found = replace(found, size=first.call("latest_size"))
+            found = replace(found, size=first.call("latest_size"), counters=first.call("counters"))
             if not remembers:
                 return found
         else:
@@ -107,10 +108,12 @@ class Trials:
         self.seconds: dict[bool, list[float]] = {True: [], False: []}  # of resets, and of steps
         faulthandler.register(signal.SIGALRM, chain=True)  # the log shows where it was stuck
         watch_as(TASK_CODE)
+        self.state = ModuleState(())
 
     def look(self) -> tuple[Findings, int, list[bytes], bool]:
         """Also the steps of a trial, their trace, and whether it remembers across resets."""
         player = self._player()
+        self.state = player.module_state()
         self.form, low, high, discrete = states_of(player.environment.observation_space)
         self.space = (low, high) if discrete else None
         trace = self._trace(player, FIRST_STEPS)
@@ -165,6 +168,9 @@ class Trials:
         """The first environment of a process is charged for what it imports, too."""
         return self.size
 
+    def counters(self) -> tuple[str, ...]:
+        return tuple(self.state.counters())
+
     def close(self) -> None:
         for player in self.players:
             player.close()
@@ -212,6 +218,7 @@ class Trials:
         for step in self._play(player, steps, min(steps // 2, self.recipe.step_cap or steps)):
             if beside is not None:
                 next(beside)  # before this step is read, as in a batch
+            self.state.has_changed()  # which also notes what changes back later
             state, *rest = checked(step, self.label)
             trace.append(state.tobytes() + repr(rest).encode())
         return trace

@@ -146,7 +146,7 @@ class Experiment:
         """Whether making it again would change nothing."""
         evaluates_alike = settled.evaluate_every in (None, self.keys.evaluate_every)
         read = [note for note in self.notes if note.use == "read"]
-        written = {note.path for note in self.notes if note.use in ("wrote", "new")}
+        written = {note.path for note in self.notes if note.use in ("wrote", "appended", "new")}
         fresh = all(digest(self.folder / n.path) == n.digest for n in read if n.path not in written)
         return evaluates_alike and fresh and settled.survey in (None, self.survey)
 

@@ -77,7 +77,10 @@ def _as_file(
             context.found_out(code._replace(isolated=habits.isolated, repeats=habits.repeats))
         isolated = bool(code and code.name in context.isolated)
         file = replace(
-            _function_file(context, settings), isolated=isolated, uses_torch=habits.uses_torch
+            _function_file(context, settings),
+            isolated=isolated,
+            uses_torch=habits.uses_torch,
+            counters=habits.counters,
         )
         return File(key, file.arrays(), code.name if code else "")
     source = getattr(settings, "load", None) or path

@@ -46,6 +46,9 @@ def claim(path: Path, experiment: Experiment, keep_stored: bool = False) -> Iter
     with _locked(path):
         folder = RunFolder(path, manifest_for(path, experiment, keep_stored), experiment.folder)
         earlier = (path / "run.json").read_bytes() if earlier_manifest(path) else None
+        stored = [*path.glob("pieces/*.npz"), *path.glob("episodes.parquet")]
+        if stored and not keep_stored:
+            folder.inputs.resume(max(file.stat().st_mtime for file in stored))
         for draft in [*path.glob(DRAFTS), *path.glob(f"*/{DRAFTS}")]:  # left by a crash
             draft.unlink(missing_ok=True)
         for code in experiment.code.values():
@@ -57,6 +60,7 @@ def claim(path: Path, experiment: Experiment, keep_stored: bool = False) -> Iter
         except BaseException as error:
             with suppress(Fault):  # the first error is the one to tell
                 folder.inputs.note([])
+            folder.inputs.finish()
             with suppress(Fault):  # the disk may be full
                 if isinstance(error, Mismatch) and earlier:
                     with replacing(path / "run.json") as draft:
@@ -66,6 +70,7 @@ def claim(path: Path, experiment: Experiment, keep_stored: bool = False) -> Iter
                     folder.update(status="interrupted" if interrupted else "failed")
             raise
         folder.inputs.note([])  # a program may have written its log as it ended
+        folder.inputs.finish()
         folder.update(status="finished")
 
 

@@ -6,6 +6,7 @@ unless it turns out to be written.
 """
 
 import itertools
+import math
 import os
 import re
 import sys
@@ -26,8 +27,18 @@ NATIVE |= {".parquet", ".png", ".pt", ".safetensors", ".sqlite", ".tflite", ".ur
 _QUOTED = re.compile(r"""["'`]([\w./~ -]{1,200})["'`]""")
 
 
-def changed_files(record: CodeRecord, home: Path) -> list[str]:
-    return [path for path, known in record.files.items() if digest(home / path) != known]
+_WRITES = ("wrote", "appended")
+
+
+def changed_files(record: CodeRecord, home: Path, surveyed: list[Note]) -> list[str]:
+    """A survey may just have rewritten a file, which then counts as the survey first found it."""
+    first = {note.path: note for note in reversed(surveyed) if note.path in record.rewritten}
+    found = {
+        path: record.rewritten[path] if note.use in _WRITES else note.digest
+        for path, note in first.items()
+    }
+    files = record.files | record.rewritten
+    return [path for path in files if (found.get(path) or digest(home / path)) != files[path]]
 
 
 class Inputs:
@@ -40,6 +51,25 @@ class Inputs:
         self.unsure: set[str] = set()  # named, and not seen to be read
         self.read: set[str] = set()
         self.conflict: str | None = None
+        self.logs: set[str] = set()
+        self.late: str | None = None
+        self.opened = {(code, path) for code, own in records.items() for path in own.rewritten}
+        self.rewritten = {path for _, path in self.opened}
+        for record in records.values():
+            record.rewritten = {}  # they may change from now on
+        self.played_until: dict[str, float] = {}  # when each code last added to stored sessions
+
+    def resume(self, stored_at: float) -> None:
+        """Stored sessions may have looked for a file that has only been made since that time."""
+        played = [code for code, own in self.records.items() if own.reported and own.watched]
+        self.played_until = dict.fromkeys(played, stored_at)
+
+    def finish(self) -> None:
+        """A file that the code both reads and writes counts as this run leaves it, but for logs."""
+        written = (self.outputs | self.rewritten) - self.logs
+        for code, path in self.opened:
+            if path in written and (self.home / path).is_file():
+                self.records[code].rewritten[path] = digest(self.home / path)
 
     def name(self, code: UsersCode) -> None:
         """Before it plays: add the files that its settings name."""
@@ -55,7 +85,11 @@ class Inputs:
                 continue
             self.records[code].watched = True
             known = self.records[code].files.get(path)
-            if use == "wrote" or (use == "new" and (not known or path in self.unsure - self.read)):
+            if use == "appended":
+                self.logs.add(path)
+            elif use != "wrote":
+                self.opened.add((code, path))
+            if use in _WRITES or (use == "new" and (not known or path in self.unsure - self.read)):
                 self._is_output(path)
             else:
                 self._add(code, path, found, is_read=use != "opened")
@@ -65,6 +99,11 @@ class Inputs:
                 for r in self.records.values()
             ):
                 self._is_output(path)
+        if self.late and self.late not in self.outputs:
+            raise Fault(
+                f"{self.late} is read now, but was made after the stored sessions were played: "
+                "remove it and resume, add --keep-stored, or choose another --out"
+            )
         if self.conflict:
             raise Fault(
                 f"{self.conflict} changed while the run was reading it, so what was played with it "
@@ -78,9 +117,15 @@ class Inputs:
         (self.read if is_read else self.unsure).add(path)
         if is_read and files.get(path, found) != found:
             self.conflict = self.conflict or path
-        if path not in files:
+        if path not in files and is_read and self._is_newer_than_play(code, path):
+            self.late = self.late or path
+        elif path not in files:
             files[path] = found
             self._follow_names(code, self.home / path)
+
+    def _is_newer_than_play(self, code: str, path: str) -> bool:
+        file, until = self.home / path, self.played_until.get(code, math.inf)
+        return path not in self.rewritten and file.is_file() and file.stat().st_mtime > until
 
     def _add_named(self, code: str, file: Path) -> None:
         path = os.path.abspath(file)  # noqa: PTH100 (links stay as they are)

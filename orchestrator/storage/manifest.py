@@ -47,6 +47,7 @@ class CodeRecord(Struct, kw_only=True):
     """What is known of a user's task, expert or program."""
 
     files: dict[str, str] = field(default_factory=dict)  # the digest of each that it reads
+    rewritten: dict[str, str] = field(default_factory=dict)  # read and written: as a run left each
     watched: bool = False  # those files are known, and not guessed from its command
     reported: bool = False  # it has played sessions that are stored, and so must not change
     revision: int = 0  # how often it changed before that; what is prepared is keyed on this

@@ -38,7 +38,7 @@ def settled_in(folder: Path, home: Path) -> Settled:
     if (earlier := earlier_manifest(folder)) is None:
         return UNSETTLED
     task = earlier.code.get(TASK_CODE, CodeRecord())
-    if not task.reported and changed_files(task, home):
+    if not task.reported and changed_files(task, home, []):
         return UNSETTLED
     return Settled(earlier.experiment["evaluate_every"], earlier.survey)
 
@@ -101,7 +101,7 @@ def _current_code(
     current, home = dict(records), experiment.folder
     for name in records.keys() & {*experiment.code, UNATTRIBUTED}:
         record = records[name]
-        if not (changed := changed_files(record, home)):
+        if not (changed := changed_files(record, home, experiment.notes)):
             continue
         if not record.reported:
             current[name] = CodeRecord(revision=record.revision + 1)

@@ -29,8 +29,8 @@ _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 
 
 class Note(NamedTuple):
-    """`use` is "read" or "wrote"; "opened" if it may be either; or "new" for a file that is read,
-    but was changed after this process began."""
+    """`use` is "read", "wrote" or "appended"; "opened" if it may be read or written; or "new" for
+    a file that is read, but was changed after this process began."""
 
     code: str
     use: str
@@ -77,7 +77,7 @@ class Watch:
             return
         flags = arguments[2] if event == "open" else 0
         if event == "os.rename" or flags & _WRITING:
-            return self._note("wrote", path, "")
+            return self._note("appended" if flags & os.O_APPEND else "wrote", path, "")
         if event in ("os.listdir", "os.scandir") and (path == self.home or _holds_modules(path)):
             return
         if (found := digest(path)) and self.since <= path.stat().st_mtime <= time.time():

@@ -11,6 +11,7 @@ from typing import TypeVar
 from .. import rules
 from ..errors import BadInput, Fault, with_traceback
 from .file_watch import is_users_file, watch_as
+from .module_state import ModuleState
 from .seeds import global_generators
 
 Item = TypeVar("Item")
@@ -89,3 +90,11 @@ class ChanceGuard:
         if global_generators() != self.state:
             reason = f"the {self.role} drew from a global generator, which its sessions share"
             raise Fault(reason, self.role, rules.STANDS_ALONE)
+
+
+def check_unchanged(state: ModuleState, role: str) -> None:
+    """Stops a batch in which sessions turn out to share a variable."""
+    if state.has_changed():
+        name = min(state.changed - state.harmless)
+        reason = f"the {role} changed {name}, which its sessions share"
+        raise Fault(reason, role, rules.STANDS_ALONE)

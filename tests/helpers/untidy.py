@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from pathlib import Path
+from typing import ClassVar
 
 import gymnasium
 import numpy as np
@@ -66,6 +67,45 @@ class Slippery(Ladder):
             "legacy": self.legacy.rand,
         }
         return draws[self.source]() < 0.2
+
+
+class OnePrize(Ladder):
+    """All its instances share a prize, which lies further up than random play gets."""
+
+    STATE: ClassVar = {"taken": False}
+
+    def __init__(self):
+        super().__init__(top=60)
+
+    def reset(self, *, seed=None, options=None):
+        self.STATE["taken"] = False
+        return super().reset(seed=seed)
+
+    def reward(self):
+        if self.rung != 50 or self.STATE["taken"]:
+            return 0.0
+        self.STATE["taken"] = True
+        return 100.0
+
+
+class CountsItsSteps(Ladder):
+    steps = 0
+
+    def reward(self):
+        CountsItsSteps.steps += 1
+        return -1.0
+
+
+class SavesItsToll(Ladder):
+    def reward(self):
+        if not Path("toll.txt").exists():
+            Path("toll.txt").write_text("1")
+        return -float(Path("toll.txt").read_text() or 1)
+
+
+class MayHaveAToll(Ladder):
+    def reward(self):
+        return -float(Path("toll.txt").read_text()) if Path("toll.txt").exists() else -1.0
 
 
 class DrawsAtTheTop(Ladder):
@@ -320,6 +360,22 @@ _CALLS = itertools.count()
 
 def tires(state):
     return int(next(_CALLS) % 3 > 0)
+
+
+_VISITS = 0
+
+
+def tires_high_up(state):
+    global _VISITS
+    _VISITS += state == 59
+    return int(state != 59 or _VISITS != 2)
+
+
+_CHANCE = np.random.default_rng(1)
+
+
+def wavers(state):
+    return int(_CHANCE.random() < 0.8)
 
 
 def raises_high_up(state):

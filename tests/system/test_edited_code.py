@@ -234,3 +234,22 @@ def test_a_breakpoint_stops_only_under_the_direct_transport(tmp_path, monkeypatc
     monkeypatch.setattr(sys, "breakpointhook", lambda: stops.append(1))
     assert set(piloted(tmp_path, "breakpoint() or 2").ledger["advised"]) == {2}
     assert stops
+
+
+def test_a_file_that_the_environment_made_counts_once_it_is_edited(tmp_path):
+    play_on(tmp_path, "SavesItsToll")
+    assert play_on(tmp_path, "SavesItsToll", sessions=4).sessions.height == 4
+    (tmp_path / "toll.txt").write_text("10")
+    with pytest.raises(BadInput, match=r"toll\.txt has changed"):
+        play_on(tmp_path, "SavesItsToll", sessions=5)
+
+
+def test_an_optional_file_that_turns_up_is_not_mixed_in(tmp_path):
+    play_on(tmp_path, "MayHaveAToll")
+    (tmp_path / "toll.txt").write_text("10")
+    for _ in range(2):
+        with pytest.raises(Fault, match=r"toll\.txt is read now, but was made after"):
+            play_on(tmp_path, "MayHaveAToll", sessions=4)
+    (tmp_path / "toll.txt").unlink()
+    episodes = play_on(tmp_path, "MayHaveAToll", sessions=4).episodes
+    assert episodes["reward"].to_list() == (-episodes["steps"]).to_list()

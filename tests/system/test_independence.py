@@ -155,3 +155,26 @@ def test_a_normalised_student_is_evaluated_on_the_statistics_that_it_trained_on(
             states.append(state.tolist())
             state, _, ended, *_ = plain.step((len(states) - 1) % 2)
     assert shown == states
+
+
+def test_a_seeded_generator_in_a_module_gives_each_session_its_own_draws(tmp_path):
+    assert sessions_differ(play_on(tmp_path, "Ladder", "wavers"))
+    slippery = play_on(tmp_path, "Slippery", "climb", "slippery", kwargs={"source": "module"})
+    assert sessions_differ(slippery)
+
+
+def test_a_class_attribute_that_only_good_play_changes_is_not_shared(tmp_path):
+    results = play_on(tmp_path, "OnePrize", "climb", task={"step_cap": 70}, evaluate_every=0)
+    assert set(results.episodes["reward"]) == {100}
+
+
+def test_an_experts_memory_of_a_rare_state_starts_afresh_in_each_session(tmp_path):
+    keys = {"kwargs": {"top": 60}, "task": {"step_cap": 70}, "evaluate_every": 0}
+    results = play_on(tmp_path, "Ladder", "tires_high_up", **keys)
+    assert results.episodes["steps"].to_list() == [60, 62, 60, 60] * 3
+
+
+def test_a_count_that_changes_no_play_costs_no_processes(tmp_path, capsys):
+    results = play_on(tmp_path, "CountsItsSteps", "climb")
+    assert set(results.episodes["steps"]) == {6}
+    assert "process of its own" not in capsys.readouterr().err
