@@ -35,6 +35,7 @@ from ...protocol.support.settings import (
     suggestion,
 )
 from ..processes.survey_question import ask_survey
+from .condition import Condition, Member
 from .fingerprints import agent_fingerprints, fingerprint
 from .parsing import (
     DEFAULT_KINDS,
@@ -67,26 +68,6 @@ class Keys(Settings, frozen=True, kw_only=True):
     expert: str | Table = field(default_factory=dict)
     student: Agents
     teacher: Agents
-
-
-class Member(NamedTuple):
-    """One teacher of a condition. A vote has several."""
-
-    teacher: TeacherSettings
-    budget: int
-    expert: ExpertSettings
-
-
-class Condition(NamedTuple):
-    student: StudentSettings
-    teacher: TeacherSettings
-    budget: int
-    members: list[Member]
-    swept: dict[str, float]  # the values that lists in the file took, as "student_alpha"
-
-    @property
-    def label(self) -> str:
-        return f"{self.student.name} with {self.teacher.name} at budget {self.budget}"
 
 
 class Settled(NamedTuple):

@@ -8,7 +8,8 @@ from ...agents.experts.settings import Learned, Optimal
 from ...agents.teachers.base import Learner
 from ...agents.teachers.search import Search
 from ...protocol.specs import evaluations_in
-from ..experiment.experiment import Experiment, Member
+from ..experiment.condition import Member
+from ..experiment.experiment import Experiment
 from .experts import PROBED_STATES, TRIALS
 from .sampling import SAMPLED_STATES, SAMPLING_EPISODES
 from .scoring import random_episodes, scored_episodes

@@ -8,7 +8,8 @@ from ...agents.teachers import TEACHERS
 from ...agents.teachers.early import Silent
 from ...environment.tasks import TASKS
 from ..execution.pairings import Pairing, PreparedTeacher
-from ..experiment.experiment import Condition, Experiment, Member
+from ..experiment.condition import Condition, Member
+from ..experiment.experiment import Experiment
 from ..storage.manifest import ConditionRecord
 from .context import RunContext
 from .experts import obtain_expert

@@ -24,10 +24,8 @@ NATIVE = {".bin", ".csv", ".db", ".feather", ".h5", ".hdf5", ".jpg", ".mat", ".n
 NATIVE |= {".parquet", ".png", ".pt", ".safetensors", ".sqlite", ".tflite", ".urdf", ".xml"}
 """The files that a Python script may hand to a compiled library, which opens them unseen."""
 
-_QUOTED = re.compile(r"""["'`]([\w./~ -]{1,200})["'`]""")
-
-
 _WRITES = ("wrote", "appended")
+_QUOTED = re.compile(r"""["'`]([\w./~ -]{1,200})["'`]""")
 
 
 def changed_files(record: CodeRecord, home: Path, surveyed: list[Note]) -> list[str]:
@@ -50,14 +48,17 @@ class Inputs:
         self.named_outputs = set(outputs)  # the next run would take these for inputs again
         self.unsure: set[str] = set()  # named, and not seen to be read
         self.read: set[str] = set()
-        self.conflict: str | None = None
-        self.logs: set[str] = set()
-        self.late: str | None = None
+        self.conflict: str | None = None  # a file of which two versions have been read
+
+        # Files that are both read and written. They may change until the run finishes.
         self.opened = {(code, path) for code, own in records.items() for path in own.rewritten}
         self.rewritten = {path for _, path in self.opened}
+        self.logs: set[str] = set()
         for record in records.values():
-            record.rewritten = {}  # they may change from now on
+            record.rewritten = {}
+
         self.played_until: dict[str, float] = {}  # when each code last added to stored sessions
+        self.late: str | None = None  # a file that is read now, but is newer than that
 
     def resume(self, stored_at: float) -> None:
         """Stored sessions may have looked for a file that has only been made since that time."""

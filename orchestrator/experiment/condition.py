@@ -1,0 +1,27 @@
+"""One row of an experiment's summary: a student, a teacher and a budget."""
+
+from typing import NamedTuple
+
+from ...agents.experts.settings import ExpertSettings
+from ...agents.students.base import StudentSettings
+from ...agents.teachers.base import TeacherSettings
+
+
+class Member(NamedTuple):
+    """One teacher of a condition. A vote has several."""
+
+    teacher: TeacherSettings
+    budget: int
+    expert: ExpertSettings
+
+
+class Condition(NamedTuple):
+    student: StudentSettings
+    teacher: TeacherSettings
+    budget: int
+    members: list[Member]
+    swept: dict[str, float]  # the values that lists in the file took, as "student_alpha"
+
+    @property
+    def label(self) -> str:
+        return f"{self.student.name} with {self.teacher.name} at budget {self.budget}"
