@@ -218,7 +218,7 @@ class Trials:
         for step in self._play(player, steps, min(steps // 2, self.recipe.step_cap or steps)):
             if beside is not None:
                 next(beside)  # before this step is read, as in a batch
-            self.state.has_changed()  # which also notes what changes back later
+            self.state.note_changes()
             state, *rest = checked(step, self.label)
             trace.append(state.tobytes() + repr(rest).encode())
         return trace

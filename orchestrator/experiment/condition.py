@@ -14,6 +14,10 @@ class Member(NamedTuple):
     budget: int
     expert: ExpertSettings
 
+    @property
+    def needs_expert(self) -> bool:
+        return self.teacher.advises and bool(self.budget or self.teacher.program())
+
 
 class Condition(NamedTuple):
     student: StudentSettings

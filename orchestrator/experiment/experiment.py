@@ -24,7 +24,7 @@ from ...environment.tasks import TASKS
 from ...environment.tasks.base import TaskSettings
 from ...protocol.errors import BadInput, Fault, traceback_of, with_traceback
 from ...protocol.specs import Spec
-from ...protocol.support.file_watch import Note, digest
+from ...protocol.support.file_watch import WRITES, Note, digest
 from ...protocol.support.script_objects import PACKED
 from ...protocol.support.settings import (
     Registry,
@@ -127,7 +127,7 @@ class Experiment:
         """Whether making it again would change nothing."""
         evaluates_alike = settled.evaluate_every in (None, self.keys.evaluate_every)
         read = [note for note in self.notes if note.use == "read"]
-        written = {note.path for note in self.notes if note.use in ("wrote", "appended", "new")}
+        written = {note.path for note in self.notes if note.use in (*WRITES, "new")}
         fresh = all(digest(self.folder / n.path) == n.digest for n in read if n.path not in written)
         return evaluates_alike and fresh and settled.survey in (None, self.survey)
 

@@ -28,16 +28,14 @@ def forecast(
 ) -> list[Stage]:
     """For each condition: how many sessions are `missing`, and whether one is to be `replayed`."""
     keys, cap = experiment.keys, experiment.world.step_cap
-    members = [
-        m for m in experiment.members if m.teacher.advises and (m.budget or m.teacher.program())
-    ]
+    members = [m for m in experiment.members if m.needs_expert]
     experts = list({repr(member.expert): member.expert for member in members}.values())
     tuned = [member for member in members if member.teacher.is_auto()]
     learners = [m for m in members if isinstance(m.teacher, Learner) and not m.teacher.load]
 
     def calls(member: Member, sessions: int) -> int:
         steps = keys.episodes * cap
-        if not (member.teacher.advises and (member.budget or member.teacher.program())):
+        if not member.needs_expert:
             return 0
         return sessions * (steps if member.teacher.needs_values else min(member.budget, steps))
 

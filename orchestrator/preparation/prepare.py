@@ -49,7 +49,7 @@ def _with_expert(context: RunContext, member: Member) -> PreparedTeacher:
     teacher, budget, expert = member
     if not budget and not teacher.program():  # nothing to tune or train for
         teacher = Silent(name=teacher.name)
-    if not teacher.advises:
+    if not member.needs_expert:
         return PreparedTeacher(teacher, budget, {"expert": nobody(context)})
     files = {"expert": obtain_expert(context, expert)}
     if teacher.practice():

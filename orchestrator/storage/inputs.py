@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...protocol.errors import Fault
-from ...protocol.support.file_watch import Note, digest, users_file
+from ...protocol.support.file_watch import WRITES, Note, digest, users_file
 from ...protocol.support.settings import UsersCode
 from ...protocol.support.user_modules import source_of
 from ..experiment.fingerprints import fingerprint
@@ -24,7 +24,6 @@ NATIVE = {".bin", ".csv", ".db", ".feather", ".h5", ".hdf5", ".jpg", ".mat", ".n
 NATIVE |= {".parquet", ".png", ".pt", ".safetensors", ".sqlite", ".tflite", ".urdf", ".xml"}
 """The files that a Python script may hand to a compiled library, which opens them unseen."""
 
-_WRITES = ("wrote", "appended")
 _QUOTED = re.compile(r"""["'`]([\w./~ -]{1,200})["'`]""")
 
 
@@ -32,7 +31,7 @@ def changed_files(record: CodeRecord, home: Path, surveyed: list[Note]) -> list[
     """A survey may just have rewritten a file, which then counts as the survey first found it."""
     first = {note.path: note for note in reversed(surveyed) if note.path in record.rewritten}
     found = {
-        path: record.rewritten[path] if note.use in _WRITES else note.digest
+        path: record.rewritten[path] if note.use in WRITES else note.digest
         for path, note in first.items()
     }
     files = record.files | record.rewritten
@@ -88,9 +87,9 @@ class Inputs:
             known = self.records[code].files.get(path)
             if use == "appended":
                 self.logs.add(path)
-            elif use != "wrote":
+            elif use not in WRITES:
                 self.opened.add((code, path))
-            if use in _WRITES or (use == "new" and (not known or path in self.unsure - self.read)):
+            if use in WRITES or (use == "new" and (not known or path in self.unsure - self.read)):
                 self._is_output(path)
             else:
                 self._add(code, path, found, is_read=use != "opened")

@@ -22,6 +22,7 @@ GROUP, CODE = "TUTELAGE_GROUP", "TUTELAGE_CODE"
 
 TASK_CODE = "task"  # the name of a user's environment, among its programs and experts
 NOTES = "notes"  # a file in that folder, with one note on each line
+WRITES = ("wrote", "appended")  # the uses, in a note, that change a file
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib/", "/var/cache/", "/System/")
 _LIBRARIES = {"site-packages", "dist-packages", "node_modules", "__pycache__"}

@@ -46,16 +46,15 @@ class ModuleState:
         self.harmless, self.changed = set(harmless), set[str]()
         self.last = self._snapshot()
 
-    def has_changed(self) -> bool:
-        """Whether it ever has, so far as this was asked, in more than the harmless variables."""
+    def note_changes(self) -> None:
+        """Call it often: a variable may change back before the next call."""
         if self.variables and (now := self._snapshot()) != self.last:
             self.changed |= {name for name in now if self.last.get(name, now[name]) != now[name]}
             self.last = now
-        return not self.changed <= self.harmless
 
     def counters(self) -> list[str]:
         """What has changed, but for generators. If it changed no play, it is a count or a cache."""
-        self.has_changed()
+        self.note_changes()
         return sorted(name for name in self.changed if not name.endswith(_CHANCE))
 
     def seed_generators(self, seed: int) -> None:

@@ -94,7 +94,7 @@ class ChanceGuard:
 
 def check_unchanged(state: ModuleState, role: str) -> None:
     """Stops a batch in which sessions turn out to share a variable."""
-    if state.has_changed():
-        name = min(state.changed - state.harmless)
-        reason = f"the {role} changed {name}, which its sessions share"
+    state.note_changes()
+    if shared := state.changed - state.harmless:
+        reason = f"the {role} changed {min(shared)}, which its sessions share"
         raise Fault(reason, role, rules.STANDS_ALONE)

@@ -22,20 +22,15 @@ from clusters import (
     stored_shards,
     tls_flags,
 )
-from support import REPOSITORY, TUTELAGE, alive, tutelage, wait_until, write_experiment
+from support import EVERY_STAGE, REPOSITORY, TUTELAGE, alive, tutelage, wait_until, write_experiment
 
 from tutelage.orchestrator import BadInput, Experiment, Fault, run
 from tutelage.orchestrator.cluster.preflight import Requirements
 from tutelage.orchestrator.progress import ProgressBar
 
-KEYS = {
+KEYS = EVERY_STAGE | {
     "sessions": 12,
-    "episodes": 10,
-    "budget": 30,
-    "evaluate_every": 5,
-    "tuning_sessions": 2,
     "expert": {"kind": "learned", "learners": 4, "episodes": 60},
-    "student": {"kind": "sarsa", "alpha": 0.5},  # quick, so that sessions soon differ
     "teacher": [{"kind": "none"}, {"kind": "early"}, {"kind": "mistake-correcting"}],
 }
 ENDLESS = KEYS | {"sessions": 3000, "teacher": {"kind": "none"}}
