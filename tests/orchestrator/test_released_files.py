@@ -14,6 +14,7 @@ from tutelage.orchestrator.report.page import write_report
 
 STORED = REPOSITORY / "tests" / "stored" / "format-1"
 RELEASE_2 = REPOSITORY / "tests" / "stored" / "0.2.0"
+RELEASE_3 = REPOSITORY / "tests" / "stored" / "0.3.0"
 
 
 def test_a_stored_run_opens_whole(tmp_path):
@@ -104,3 +105,16 @@ def test_a_gymnasium_run_of_0_2_0_opens_and_lends_its_expert_but_is_not_mixed_in
 @pytest.mark.parametrize("role", ["student", "teacher", "environment"])
 def test_a_record_of_0_2_0_replays(role):
     assert replay_records(RELEASE_2 / "messages.record", role, [], 60, trust=False) >= 5
+
+
+@pytest.mark.parametrize("name", ["car", "gym"])
+def test_a_run_of_0_3_0_opens_and_extends(name, tmp_path):
+    home = shutil.copytree(RELEASE_3 / name, tmp_path / name)
+    stored = load(RELEASE_3 / name / "run")
+    summary = pl.read_csv(stored.folder / "summary.csv")
+    assert stored.summary["unaided_reward"].to_list() == summary["unaided_reward"].to_list()
+    experiment = Experiment.from_file(home / "experiment.toml", ["sessions=3"])
+    extended = run(experiment, home / "run", workers=1, report=False)
+    for table in ("episodes", "evaluations", "ledger"):
+        assert getattr(extended, table)["session"].max() == 2
+        assert getattr(extended, table).filter(pl.col("session") < 2).equals(getattr(stored, table))
