@@ -1,4 +1,7 @@
-"""python -m tutelage.agents student|teacher: a built-in agent, started as any program is."""
+"""python -m tutelage.agents student|teacher: a built-in agent, started as any program is.
+
+With the reference of a script's function or class after the role, it is that agent instead.
+"""
 
 import sys
 
@@ -20,7 +23,12 @@ def main(role: str) -> None:
             serve_teacher(connection, make_teacher)
 
 
-if sys.argv[1:] not in (["student"], ["teacher"]):
+if sys.argv[1:2] not in (["student"], ["teacher"]):
     sys.exit(__doc__)
 load_numba()
-main(sys.argv[1])
+if sys.argv[2:]:
+    from .own.from_script import run_scripts_agent
+
+    run_scripts_agent(sys.argv[1], sys.argv[2], sys.argv[3:])
+else:
+    main(sys.argv[1])

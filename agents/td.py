@@ -10,6 +10,7 @@ import numpy as np
 
 from ..protocol.support.arrays import Array, layout
 from ..protocol.support.jit import inline, kernel
+from ..protocol.support.masks import RULED_OUT, any_allowed, rule_out
 from ..protocol.support.rng import STREAM, uniform
 from .weights import Weights, zero_weights
 
@@ -21,18 +22,19 @@ class TD(NamedTuple):
     lanes: Array
 
     @kernel
-    def evaluate(self, number: int) -> None:
+    def evaluate(self, number: int, mask: Array) -> None:
         lane = self.lanes[number]
         for action in range(len(lane.q)):
             lane.q[action] = lane.initial_q + self.weights.value(number, lane.active, action)
+        rule_out(mask, lane.q)
 
     @kernel
-    def choose(self, number: int, explores: bool) -> int:
+    def choose(self, number: int, explores: bool, mask: Array) -> int:
         """An ε-greedy action, or a greedy one."""
         lane = self.lanes[number]
         draw = uniform(lane.stream) if explores else 1.0
         if draw < lane.epsilon:
-            return int(draw / lane.epsilon * len(lane.q))
+            return any_allowed(mask, len(lane.q), draw / lane.epsilon)
         return best_action(lane.q)
 
     @kernel
@@ -75,10 +77,11 @@ def best_action(values: Array) -> int:
 
 @inline
 def importance(values: Array) -> float:
-    """I(s) = max Q - min Q (Clouse 1997)."""
-    lowest = highest = values[0]
+    """I(s) = max Q - min Q (Clouse 1997), over the actions that are allowed."""
+    lowest, highest = np.inf, -np.inf
     for value in values:
-        lowest, highest = min(lowest, value), max(highest, value)
+        if value != RULED_OUT:
+            lowest, highest = min(lowest, value), max(highest, value)
     return float(highest - lowest)
 
 

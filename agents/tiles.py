@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..protocol.specs import World
 from ..protocol.support.arrays import Array, layout
 from ..protocol.support.jit import kernel
 from ..protocol.support.rng import scramble
+from ..protocol.world import World
 
 TILINGS, SEGMENTS = 8, 16  # the paper's
 MAX_TILES = 2**15

@@ -58,7 +58,7 @@ def longest_reply() -> None:
     begin = Begin(0, VERSION, config.world, 2, True, config.batch(refs).student)
     role = make_student(begin).role
 
-    seen = np.zeros(len(refs), rows.observation(2, 3))
+    seen = np.zeros(len(refs), begin.observation_row)
     said, advice, steps, _ = blank_replies(len(refs))
     seen["lane"], advice["worse"] = range(len(refs)), rows.NO_ACTION
     for step in range(101):

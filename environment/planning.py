@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
-from ..protocol.specs import World
 from ..protocol.support.arrays import Array
 from ..protocol.support.jit import kernel
+from ..protocol.world import World
 from .simulation import Model
 
 TOLERANCE = 1e-3

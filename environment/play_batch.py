@@ -3,18 +3,19 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import UNSET
 
 from ..protocol import referee_setup
 from ..protocol.errors import Fault
-from ..protocol.messages import VERSION, Begin, Done, Progress
+from ..protocol.messages import Begin, Done, Finished, Progress
 from ..protocol.referee import RuleViolation
-from ..protocol.roles import StudentFactory, TeacherFactory
-from ..protocol.specs import Batch, Brief
+from ..protocol.roles import StudentFactory, Teacher, TeacherFactory
+from ..protocol.specs import Batch
+from ..protocol.support.arrays import Array
 from ..protocol.support.jit import bind
-from ..protocol.tick import blank_replies, fused_ticks, tick
+from ..protocol.tick import STEPS_AT_ONCE, blank_replies, fused_ticks, tick
 from .tasks import TASKS
 
 REPORT_EVERY = 0.25  # seconds
@@ -32,34 +33,46 @@ def play_batch(
     `poll_health` is called between ticks now and then, and may raise a fault.
     """
     settings = TASKS.load(batch.task)
-    world, alone = settings.world(), UNSET if batch.alone is None else batch.alone
-
-    def begin(brief: Brief) -> Begin:
-        return Begin(0, VERSION, world, batch.episodes, batch.look_ahead, brief, alone=alone)
+    world = settings.world()
 
     def progress() -> Iterator[Progress]:
         fresh = referee_setup.finished_lanes(referee) & ~reported
         reported[fresh] = True
-        for part in referee_setup.records_of(referee, fresh):
-            yield Progress(0, int(referee.status[0].episodes_played), part)
+        episodes, steps = (
+            int(referee.status[0].episodes_played),
+            referee_setup.steps_played(referee),
+        )
+        for part in referee_setup.take_records(referee):
+            yield Progress(0, episodes, part, steps)
+        yield Progress(0, episodes, Finished(lanes=np.flatnonzero(fresh).tolist()), steps)
 
-    with settings.build(batch.seeds, batch.look_ahead) as task:
-        student = make_student(begin(batch.student))
-        teachers = [make(begin(b)) for make, b in zip(make_teachers, batch.teachers, strict=True)]
-        referee = referee_setup.make_referee(batch, world, [teacher.join for teacher in teachers])
+    with settings.build(batch) as task:
+        frame = settings.frame_shape() if batch.frames else []
+        student = make_student(Begin.of(batch, world, batch.student))
+        teachers = [
+            make(Begin.of(batch, world, brief, frame))
+            for make, brief in zip(make_teachers, batch.teachers, strict=True)
+        ]
+        joins = [teacher.join for teacher in teachers]
+        referee, requests = referee_setup.make_referee(batch, world, joins, frame)
+
         lanes = len(batch.seeds)
-        reported = np.zeros(lanes, bool)
-
-        teacher_roles, replies = tuple(teacher.role for teacher in teachers), blank_replies(lanes)
+        reported, buffers = np.zeros(lanes, bool), (requests, blank_replies(lanes))
+        teacher_roles = tuple(teacher.role for teacher in teachers)
+        if frame:
+            draw = partial(settings.draw, task)
+            teacher_roles = tuple(_ShownFrames(bind(role), draw) for role in teacher_roles)
         if fused:
-            advance = partial(fused_ticks, referee, task, student.role, teacher_roles, replies)
+            advance = partial(fused_ticks, referee, task, student.role, teacher_roles, *buffers)
         else:
             roles = bind(task), bind(student.role), tuple(map(bind, teacher_roles))
-            advance = partial(tick, bind(referee), *roles, replies)
+            advance = partial(tick, bind(referee), *roles, *buffers)
+
         try:
             while lanes:
-                due = time.monotonic() + REPORT_EVERY
-                while lanes and time.monotonic() < due:
+                due, room = time.monotonic() + REPORT_EVERY, referee_setup.STEPS_BETWEEN_REPORTS
+                while lanes and room > 0 and time.monotonic() < due:
+                    room -= STEPS_AT_ONCE + lanes if fused else lanes
                     lanes = advance(lanes)
                 poll_health()
                 yield from progress()
@@ -71,3 +84,14 @@ def play_batch(
             raise
     counts = referee_setup.message_counts(referee)
     yield Done(0, counts, student.keep(), [teacher.keep() for teacher in teachers])
+
+
+class _ShownFrames(NamedTuple):
+    """A teacher whose questions are rendered first."""
+
+    teacher: Teacher
+    draw: Callable[[Array], None]
+
+    def advise(self, questions: Array, advice: Array, expert_calls: Array) -> None:
+        self.draw(questions)
+        self.teacher.advise(questions, advice, expert_calls)

@@ -1,15 +1,16 @@
 """Plays a compiled model of a task in many lanes."""
 
+import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..protocol.roles import Task
-from ..protocol.specs import World
 from ..protocol.support.arrays import Array, layout
 from ..protocol.support.jit import copy, kernel
 from ..protocol.support.rng import STREAM
 from ..protocol.support.seeds import derive_seed
+from ..protocol.world import World
 
 
 class Model(Protocol):
@@ -42,21 +43,23 @@ class Changing(NamedTuple):
 
 class Simulation(NamedTuple):
     model: Model
-    lanes: Array
+    lanes: Array  # [lane]: for training, and for evaluation
 
     @kernel
     def advance(self, observations: Array, actions: Array) -> None:
         for seen in observations:
-            lane = self.lanes[seen.lane]
+            lane = self.lanes[seen.lane, seen.evaluating]
             if seen.step == 0:
-                stream = lane.evaluation_stream if seen.evaluating else lane.stream
-                self.model.start(lane.state, stream, seen.episode)
+                self.model.start(lane.state, lane.stream, seen.episode)
                 seen.reward, seen.terminated, seen.success = 0.0, False, False
             else:
                 outcome = self.model.move(lane.state, actions[seen.lane], seen.episode)
                 seen.reward, seen.terminated, seen.success = outcome
             seen.truncated = False
             copy(lane.state, seen.state)
+            for coordinate in seen.state:
+                if not math.isfinite(coordinate):
+                    seen.reward = math.nan  # which the referee refuses
 
 
 class LookingAhead(NamedTuple):
@@ -75,11 +78,8 @@ class LookingAhead(NamedTuple):
 
 
 def simulate(model: Model, world: World, seeds: list[int], look_ahead: bool) -> Task:
-    lane = layout(
-        ("state", "f8", (world.dimensions,)), ("stream", *STREAM), ("evaluation_stream", *STREAM)
-    )
-    lanes = np.zeros(len(seeds), lane)
-    lanes["stream"][:, 0] = seeds
-    lanes["evaluation_stream"][:, 0] = [derive_seed(seed, "evaluation") for seed in seeds]
+    lane = layout(("state", "f8", (world.dimensions,)), ("stream", *STREAM))
+    lanes = np.zeros((len(seeds), 2), lane)
+    lanes["stream"][:, :, 0] = [(seed, derive_seed(seed, "evaluation")) for seed in seeds]
     simulation = Simulation(model, lanes)
     return LookingAhead(simulation) if look_ahead else simulation

@@ -1,4 +1,4 @@
-"""The progress bar: one stage at a time, counted in episodes."""
+"""The progress bar: one stage at a time, counted in episodes or in steps."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -13,12 +13,12 @@ class ProgressBar:
         self._display = display
         self._task = display.add_task("Starting", total=None)
 
-    def begin(self, stage: str, episodes: int | None = None, done: int = 0) -> None:
-        previous, self._task = self._task, self._display.add_task(stage, True, episodes, done)
+    def begin(self, stage: str, total: int | None = None, done: int = 0) -> None:
+        previous, self._task = self._task, self._display.add_task(stage, True, total, done)
         self._display.remove_task(previous)
 
-    def advance(self, episodes: int) -> None:
-        self._display.advance(self._task, episodes)
+    def advance(self, played: int) -> None:
+        self._display.advance(self._task, played)
 
     def say(self, text: str) -> None:
         """Tell the user, even when no bar is shown."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ..protocol.errors import BadInput
 from ..protocol.support.arrays import Array
 from ..protocol.support.release import RELEASE
+from ..protocol.support.script_objects import references_in
 from ..protocol.support.settings import UsersCode
 from ..protocol.support.user_modules import as_in_a_role
 from .cluster.connect import WAIT, Cluster, Tls
@@ -77,6 +78,11 @@ def run(
     if cluster and transport == "direct":  # users' code stays out of a Dask worker's own process
         packing = packing._replace(transport="fused", short=True)
     experiment, path = find_folder(experiment, out, keep_stored)
+    if environment and (objects := references_in(experiment.given)):
+        raise BadInput(
+            f"{min(objects)} is a script's own, and is sent only to processes that its run starts: "
+            "for roles that are served elsewhere, put it in a module or a program"
+        )
     path = _absolute(path)
     launch = LaunchOptions(
         experiment.keys.deadline,
@@ -157,6 +163,8 @@ def _play(context: RunContext, packing: Packing, check: bool, report: bool) -> l
         context.engine.warm_up(_trios_wanted(experiment, packing.lanes))
     if task := experiment.task.users_code():
         context.found_out(task)
+    for remark in experiment.task.remarks():
+        context.progress.say(remark)
     stored = _stored_sessions(context)
     if check:
         replay_check(context, stored, packing)
@@ -197,7 +205,7 @@ def _play_missing(
     config, progress = context.reported_config(), context.progress
     if stored.any():
         progress.say(f"{stored.sum():,} of {stored.size:,} sessions were stored already.")
-    progress.begin("Teaching", stored.size * config.episodes, stored.sum() * config.episodes)
+    progress.begin("Teaching", stored.size * config.length, stored.sum() * config.length)
     experiment, folder = context.experiment, context.folder
     refs = reported_sessions(prepared, folder.manifest.tags, ~stored)
     code = {
@@ -224,7 +232,7 @@ def _write_results(context: RunContext, prepared: list[list[Pairing]], report: b
     played = zip(experiment.conditions, prepared, folder.manifest.tags, strict=True)
     conditions = [describe(experiment, *condition) for condition in played]
     keys = experiment.keys
-    write_tables(folder.path, keys.sessions, conditions, keys.evaluate_every > 0)
+    write_tables(folder.path, keys.sessions, conditions, keys.evaluate_every > 0, experiment.world)
     folder.update(  # from here on, `load` reads the new tables
         finished_sessions=experiment.keys.sessions,
         world=experiment.world,

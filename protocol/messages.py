@@ -1,21 +1,25 @@
 """Every message of the protocol, and its msgpack encoding. docs/protocol.md specifies them."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
 import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec.structs import replace
 
+from . import rows
 from .errors import Fault, printable, traceback_of, with_traceback
-from .specs import Batch, Brief, Value, World
+from .specs import Batch, Brief, Value
 from .support.arrays import Arrays
+from .world import World
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 256 * 2**20
 MAX_REPLY_BYTES = 2**20  # from an agent, unless it was asked to hand back what it learned
 MAX_TRACEBACK = 100_000  # characters
 
-Version = Annotated[int, Meta(ge=VERSION, le=VERSION)]
+Version = Annotated[int, Meta(ge=1, le=VERSION)]
 AgentRole = Literal["student", "teacher"]
 
 
@@ -41,6 +45,38 @@ class Begin(Message, frozen=True):
     brief: Brief
     deadline: float = 60.0
     alone: bool | UnsetType = UNSET  # see `Batch.alone`
+    steps: int = 0
+    frame: list[int] = field(default_factory=list)  # the shape of a question's, if it has one
+
+    @classmethod
+    def of(cls, batch: Batch, world: World, brief: Brief, frame: Sequence[int] = ()) -> Self:
+        """In the lowest version that can describe the batch."""
+        alone = UNSET if batch.alone is None else batch.alone
+        begin = cls(0, 1, world, batch.episodes, batch.look_ahead, brief, alone=alone)
+        begin = replace(begin, steps=batch.steps, frame=[*frame])
+        return replace(begin, version=2) if begin.beyond_version_1() else begin
+
+    def beyond_version_1(self) -> list[str]:
+        features = {
+            "sessions in steps": self.steps,
+            "observations that are not short vectors": not self.world.is_vector,
+            "action masks": self.world.masked,
+            "rendered frames": self.frame,
+        }
+        return [name for name, used in features.items() if used]
+
+    @property
+    def observation_row(self) -> np.dtype[Any]:
+        return rows.observation(self.world, self.look_ahead, bool(self.steps))
+
+    @property
+    def question_row(self) -> np.dtype[Any]:
+        return rows.question(self.world, bool(self.steps), self.frame)
+
+    @property
+    def most_steps(self) -> int:
+        """Of one session, and so the most of a budget that it could use."""
+        return self.steps or self.episodes * self.world.step_cap
 
 
 class Join(Message, frozen=True):
@@ -126,16 +162,18 @@ class Play(Message, frozen=True):
 
 
 class Finished(Value, frozen=True):
-    """The records of the sessions that have ended since the last report."""
+    """Records made since the last report. Those of a lane are complete once it is in `lanes`."""
 
     episodes: bytes = b""
     evaluations: bytes = b""
     ledger: bytes = b""
+    lanes: list[int] = field(default_factory=list)
 
 
 class Progress(Message, frozen=True):
     episodes_played: int
     finished: Finished
+    steps_played: int = 0
 
 
 class Done(Message, frozen=True):

@@ -8,18 +8,32 @@ It touches no socket and no clock. A tick passes through these turns:
 
 Each `accept_` method checks all that it is given before it changes anything, so a violation leaves
 the referee as it was. It writes what it passes on itself, into `questions` and `advice`.
+
+It knows only the heads of rows, and copies the rest as bytes, so one compiled referee serves every
+task. Its records are appended to logs, which the caller empties before they are full.
 """
 
 import math
 from typing import NamedTuple
 
 from . import rules
-from .rows import DIVERGED, NO_ACTION, UNKNOWN, UNKNOWN_BYTE
-from .support.arrays import Array, Record
+from .rows import (
+    DIVERGED,
+    LEDGER_HEAD,
+    NO_ACTION,
+    OBSERVATION_HEAD,
+    QUESTION_HEAD,
+    UNKNOWN,
+    UNKNOWN_BYTE,
+)
+from .support.arrays import Array, Record, layout
 from .support.jit import copy, inline, kernel
 
 OBSERVE, ANNOUNCE, ADVISE, STEP, OVER = range(5)
 TASK, STUDENT = -2, -1  # senders; teachers are numbered from 0
+SEEN_STATE, ASKED_STATE, ENTRY_STATE = (  # where `state` starts in each kind of row
+    layout(*head).itemsize for head in (OBSERVATION_HEAD, QUESTION_HEAD, LEDGER_HEAD)
+)
 
 
 class RuleViolation(Exception):
@@ -34,9 +48,12 @@ class Referee(NamedTuple):
     observations: Array
     questions: Array
     advice: Array
-    episodes: Array  # [lane, episode]
+    episodes: Array
     evaluations: Array
     ledger: Array
+    observation_bytes: Array  # [row, byte]: the whole of the rows whose heads are above
+    question_bytes: Array
+    ledger_bytes: Array
 
     @kernel
     def accept_observations(self) -> int:
@@ -45,10 +62,7 @@ class Referee(NamedTuple):
         expect(status, OBSERVE, TASK, status.rows)
         for i in range(status.rows):
             seen = self.observations[i]
-            total = seen.reward
-            for coordinate in seen.state:
-                total += coordinate
-            if not math.isfinite(total):
+            if not math.isfinite(seen.reward):
                 locate_violation(status, seen.lane, 0)
                 raise RuleViolation(rules.FINITE)
 
@@ -59,9 +73,13 @@ class Referee(NamedTuple):
             lane.reward += seen.reward
             seen.truncated |= seen.step >= status.step_cap and not seen.terminated
             lane.ended = seen.terminated or seen.truncated
+            if status.steps and is_last(status, lane) and not lane.ended:
+                lane.unfinished = lane.ended = seen.truncated = True
+                seen.success = UNKNOWN_BYTE
             lane.announced = NO_ACTION
             if lane.ended:
-                self.close_episode(seen)
+                lane.success = UNKNOWN if seen.success == UNKNOWN_BYTE else seen.success
+                seen.success = lane.success == 1
             if lane.has_teacher and not seen.evaluating:
                 lane.has_teacher = False
                 for teacher in range(
@@ -87,7 +105,7 @@ class Referee(NamedTuple):
         for i in range(status.rows):
             number, said = self.observations[i].lane, announcements[i]
             if not self.lanes[number].ended:
-                check_action(status, number, said.action)
+                self.check_action(number, said.action)
                 if said.asks and not self.lanes[number].may_ask:
                     locate_violation(status, number, said.asks)
                     raise RuleViolation(rules.ASKS_IF_ALLOWED)
@@ -135,20 +153,21 @@ class Referee(NamedTuple):
             number, action = self.observations[i].lane, steps[i].action
             lane = self.lanes[number]
             if not lane.ended:
-                check_action(status, number, action)
+                self.check_action(number, action)
                 if status.announcing and action != bound_action(lane.announced, self.advice[i]):
                     locate_violation(status, number, action)
                     raise RuleViolation(rules.FOLLOWS_ADVICE)
 
         for i in range(status.rows):
-            number = self.observations[i].lane
-            self.actions[number] = steps[i].action
-            lane = self.lanes[number]
+            seen = self.observations[i]
+            self.actions[seen.lane] = steps[i].action
+            lane = self.lanes[seen.lane]
             lane.step += 1
-            if lane.ended:
-                if steps[i].action == DIVERGED and not self.observations[i].evaluating:
-                    self.episodes[number, lane.episode].diverged = True
-                self.open_episode(number)
+            if seen.evaluating:
+                if lane.ended:
+                    self.close_evaluation(seen)
+            elif lane.ended or status.steps:
+                self.move_on(seen, steps[i].action == DIVERGED)
         return self.schedule_lanes()
 
     @kernel
@@ -164,7 +183,9 @@ class Referee(NamedTuple):
                 seen = self.observations[rows]
                 seen.lane, seen.step = number, lane.step
                 seen.evaluating = lane.evaluations_left > 0
-                seen.episode = lane.episode - seen.evaluating
+                seen.episode = lane.evaluated_episode if seen.evaluating else lane.episode
+                if status.steps:
+                    self.count_steps(rows, lane)
                 lane.row = rows
                 rows += 1
         status.rows = rows
@@ -196,23 +217,36 @@ class Referee(NamedTuple):
         is_open = own.advises and remaining > 0 and wanted and not lane.ended
         if not (is_open or own.watches):
             return False
-        asked = self.questions[self.status[0].questions]
+        status = self.status[0]
+        asked = self.questions[status.questions]
         asked.lane, asked.episode, asked.step = seen.lane, seen.episode, seen.step
         asked.terminated, asked.truncated = seen.terminated, seen.truncated
         asked.success, asked.reward = seen.success, seen.reward
         asked.open, asked.remaining = is_open, remaining
         asked.previous = self.actions[seen.lane] if seen.step else NO_ACTION
         asked.announced = lane.announced if is_open and own.announcements else NO_ACTION
-        copy(seen.state, asked.state)
-        self.episodes[seen.lane, seen.episode].watched += not lane.ended
+        source, target = self.observation_bytes[lane.row], self.question_bytes[status.questions]
+        copy(source[SEEN_STATE : SEEN_STATE + status.shown_bytes], target[ASKED_STATE:])
+        lane.watched += not lane.ended
         return True
+
+    @kernel
+    def check_action(self, number: int, action: int) -> None:
+        status = self.status[0]
+        if not 0 <= action < status.action_count:
+            locate_violation(status, number, action)
+            raise RuleViolation(rules.KNOWN_ACTION)
+        row = self.lanes[number].row
+        if status.mask_at and not self.observation_bytes[row, status.mask_at + action]:
+            locate_violation(status, number, action)
+            raise RuleViolation(rules.ALLOWED_ACTION)
 
     @kernel
     def check_advice(self, teacher: int, asked: Record, answer: Record) -> None:
         status = self.status[0]
         if answer.action == NO_ACTION and answer.worse == NO_ACTION:
             return
-        check_action(status, asked.lane, answer.action)
+        self.check_action(asked.lane, answer.action)
         locate_violation(status, asked.lane, answer.action)
         if asked.remaining == 0:
             raise RuleViolation(rules.WITHIN_BUDGET)
@@ -222,26 +256,27 @@ class Referee(NamedTuple):
             locate_violation(status, asked.lane, answer.worse)
             if not self.teachers[teacher, asked.lane].may_compare:
                 raise RuleViolation(rules.PAIRS_IF_ALLOWED)
-            check_action(status, asked.lane, answer.worse)
+            self.check_action(asked.lane, answer.worse)
             if answer.worse == answer.action:
                 raise RuleViolation(rules.PAIRS_DIFFER)
 
     @kernel
     def write_ledger(self, teacher: int, asked: Record, answer: Record, remaining: int) -> None:
-        entry = self.ledger[self.status[0].entries]
-        self.status[0].entries += 1
+        status, lane = self.status[0], self.lanes[asked.lane]
+        entry, state = self.ledger[status.entries], self.ledger_bytes[status.entries, ENTRY_STATE:]
+        status.entries += 1
         entry.lane, entry.episode, entry.step = asked.lane, asked.episode, asked.step
         entry.giver, entry.remaining = teacher, remaining
-        entry.announced = self.lanes[asked.lane].announced
+        entry.announced = lane.announced
         entry.advised, entry.worse = answer.action, answer.worse
-        copy(asked.state, entry.state)
-        self.episodes[asked.lane, asked.episode].advice += 1
+        copy(self.observation_bytes[lane.row, SEEN_STATE : SEEN_STATE + len(state)], state)
+        lane.advice += 1
 
     @kernel
     def count_calls(self, asked: Record, calls: int) -> None:
-        result = self.episodes[asked.lane, asked.episode]
-        known = calls != UNKNOWN_BYTE and result.expert_calls != UNKNOWN
-        result.expert_calls = result.expert_calls + calls if known else UNKNOWN
+        lane = self.lanes[asked.lane]
+        known = calls != UNKNOWN_BYTE and lane.expert_calls != UNKNOWN
+        lane.expert_calls = lane.expert_calls + calls if known else UNKNOWN
 
     @kernel
     def count_vote(self, teacher: int, number: int, answer: Record) -> None:
@@ -257,37 +292,66 @@ class Referee(NamedTuple):
             self.advice[lane.row].action, self.advice[lane.row].worse = answer.action, answer.worse
 
     @kernel
-    def close_episode(self, seen: Record) -> None:
-        lane = self.lanes[seen.lane]
-        if seen.evaluating:
-            result = self.evaluations[seen.lane, lane.evaluations]
-        else:
-            result = self.episodes[seen.lane, seen.episode]
-        result.lane, result.episode, result.steps = seen.lane, seen.episode, seen.step
-        result.terminated, result.success = seen.terminated, seen.success
-        if seen.success == UNKNOWN_BYTE:
-            result.success, seen.success = UNKNOWN, False
-        result.reward = lane.reward
-        result.look_aheads = seen.step * self.status[0].successors
+    def count_steps(self, row: int, lane: Record) -> None:
+        """Write `total_steps`. The task is also told, by `truncated`, of a session's last step."""
+        status, seen = self.status[0], self.observations[row]
+        seen.truncated = is_last(status, lane)
+        total = lane.evaluated_steps if seen.evaluating else lane.earlier_steps + lane.step
+        for byte in range(8):
+            self.observation_bytes[row, status.total_at + byte] = total >> 8 * byte
 
     @kernel
-    def open_episode(self, number: int) -> None:
-        """Move a lane on to its next episode, or to an evaluation if one is due."""
-        status, lane = self.status[0], self.lanes[number]
-        was_evaluating = lane.evaluations_left > 0
-        if was_evaluating:
-            lane.evaluations += 1
-            lane.evaluations_left -= 1
-        else:
-            lane.episode += 1
+    def move_on(self, seen: Record, diverged: bool) -> None:
+        """After a step of training: end the episode if it is over, and evaluate if that is due."""
+        status, lane = self.status[0], self.lanes[seen.lane]
+        total = lane.earlier_steps + seen.step
+        if lane.ended:
+            result = self.episodes[status.episode_records]
+            write_result(result, status, lane, seen, total)
+            result.advice, result.watched = lane.advice, lane.watched
+            result.expert_calls, result.diverged = lane.expert_calls, diverged
+            result.unfinished = lane.unfinished
+            status.episode_records += 1
             status.episodes_played += 1
-            if status.evaluate_every and lane.episode % status.evaluate_every == 0:
-                lane.evaluations_left = status.evaluation_episodes
-        change = int(lane.evaluations_left > 0) - int(was_evaluating)
-        status.evaluating += change
-        self.lanes[lane.pool].pool_evaluating += change
-        lane.step, lane.reward = 0, 0.0
-        lane.finished = lane.episode == self.episodes.shape[1] and lane.evaluations_left == 0
+            lane.advice = lane.watched = lane.expert_calls = 0
+            lane.episode, lane.earlier_steps, lane.step, lane.reward = lane.episode + 1, total, 0, 0
+
+        played = total if status.steps else lane.episode
+        lane.finished = played == (status.steps or status.episodes)
+        if played == lane.next_evaluation:  # which may be in the middle of an episode
+            lane.next_evaluation += status.evaluate_every
+            lane.evaluated_episode, lane.evaluated_steps = seen.episode, total
+            lane.paused_step, lane.paused_reward = lane.step, lane.reward
+            lane.paused_action = self.actions[seen.lane]
+            lane.step, lane.reward, lane.evaluations_left = 0, 0.0, status.evaluation_episodes
+            status.evaluating += 1
+            self.lanes[lane.pool].pool_evaluating += 1
+
+    @kernel
+    def close_evaluation(self, seen: Record) -> None:
+        status, lane = self.status[0], self.lanes[seen.lane]
+        result = self.evaluations[status.evaluation_records]
+        write_result(result, status, lane, seen, lane.evaluated_steps)
+        status.evaluation_records += 1
+        lane.step, lane.reward, lane.evaluations_left = 0, 0.0, lane.evaluations_left - 1
+        if lane.evaluations_left == 0:
+            lane.step, lane.reward = lane.paused_step, lane.paused_reward
+            self.actions[seen.lane] = lane.paused_action
+            status.evaluating -= 1
+            self.lanes[lane.pool].pool_evaluating -= 1
+
+
+@inline
+def is_last(status: Record, lane: Record) -> bool:
+    """Whether the lane's observation comes after the last of a session's `steps`."""
+    return bool(lane.earlier_steps + lane.step == status.steps and not lane.evaluations_left)
+
+
+@inline
+def write_result(result: Record, status: Record, lane: Record, seen: Record, total: int) -> None:
+    result.lane, result.episode, result.steps = seen.lane, seen.episode, seen.step
+    result.terminated, result.success, result.reward = seen.terminated, lane.success, lane.reward
+    result.look_aheads, result.total_steps = seen.step * status.successors, total
 
 
 @inline
@@ -304,13 +368,6 @@ def expect(status: Record, turn: int, sender: int, rows: int) -> None:
         raise RuleViolation(rules.IN_TURN)
     if rows != (status.questions if turn == ADVISE else status.rows):
         raise RuleViolation(rules.ONE_ROW_EACH)
-
-
-@inline
-def check_action(status: Record, lane: int, action: int) -> None:
-    if not 0 <= action < status.action_count:
-        locate_violation(status, lane, action)
-        raise RuleViolation(rules.KNOWN_ACTION)
 
 
 @inline

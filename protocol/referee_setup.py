@@ -1,34 +1,45 @@
 """Makes the referee for a batch, and reads its records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from . import rows
 from .errors import Fault
 from .messages import Finished, Join
-from .referee import STUDENT, TASK, Referee, RuleViolation
+from .referee import SEEN_STATE, STUDENT, TASK, Referee, RuleViolation
 from .roles import teacher_name
-from .specs import Batch, World, evaluations_in
-from .support.arrays import layout
+from .specs import Batch, evaluations_in
+from .support.arrays import Array, layout
+from .tick import STEPS_AT_ONCE, Requests
+from .world import World
 
 PART_BYTES = 32 * 2**20
+STEPS_BETWEEN_REPORTS = 10**6  # the logs have room for these, and for the ticks then under way
 
 _STATUS = layout(
     *[(rule, "i8") for rule in ("action_count", "step_cap", "successors")],
-    *[(rule, "i8") for rule in ("evaluate_every", "evaluation_episodes")],
+    *[(rule, "i8") for rule in ("episodes", "steps", "evaluate_every", "evaluation_episodes")],
+    *[(place, "i8") for place in ("shown_bytes", "total_at", "mask_at")],
     *[(now, "i8") for now in ("turn", "teacher", "rows", "questions", "announcing", "evaluating")],
     *[(count, "i8") for count in ("ticks", "announcements", "consultations")],
-    *[(count, "i8") for count in ("entries", "episodes_played")],
+    *[(count, "i8") for count in ("entries", "episode_records", "evaluation_records")],
+    ("episodes_played", "i8"),
     *[(violation, "i8") for violation in ("sender", "violation_lane", "violation_value")],
 )
 _LANE = layout(
     ("reward", "f8"),
     *[(place, "i4") for place in ("episode", "step", "row", "pool", "announced", "votes")],
     ("taught_episodes", "i4"),
-    *[(evaluation, "i4") for evaluation in ("evaluations", "evaluations_left", "pool_evaluating")],
-    *[(flag, "?") for flag in ("may_ask", "asks", "ended", "finished")],
+    *[(evaluation, "i4") for evaluation in ("evaluations_left", "pool_evaluating")],
+    *[(flag, "?") for flag in ("may_ask", "asks", "ended", "unfinished")],
+    ("finished", "?"),  # with its training; an evaluation may still follow
     ("has_teacher", "?"),  # some teacher watches this lane, or has budget left for it
+    ("success", "i2"),
+    *[(count, "i4") for count in ("advice", "watched", "expert_calls")],  # in this episode
+    *[(count, "i8") for count in ("earlier_steps", "next_evaluation", "evaluated_steps")],
+    *[(place, "i4") for place in ("evaluated_episode", "paused_step", "paused_action")],
+    ("paused_reward", "f8"),
 )
 _TEACHER = layout(
     ("remaining", "i8"),
@@ -38,18 +49,27 @@ _TEACHER = layout(
 )
 
 
-def make_referee(batch: Batch, world: World, joins: list[Join]) -> Referee:
-    """A referee that has scheduled the first tick."""
+def make_referee(
+    batch: Batch, world: World, joins: list[Join], frame: Sequence[int] = ()
+) -> tuple[Referee, Requests]:
+    """A referee that has scheduled the first tick, and the rows that it writes."""
     count = len(batch.seeds)
     successors = world.actions if batch.look_ahead else 0
     status = np.zeros(1, _STATUS)
     status["action_count"], status["step_cap"] = world.actions, world.step_cap
     status["successors"], status["evaluate_every"] = successors, batch.evaluate_every
     status["evaluation_episodes"] = batch.evaluation_episodes
+    status["episodes"], status["steps"] = batch.episodes, batch.steps
+
+    shown = layout(*rows.shown(world, bool(batch.steps)))
+    status["shown_bytes"] = shown.itemsize
+    status["mask_at"] = (SEEN_STATE + shown["state"].itemsize) * world.masked
+    status["total_at"] = SEEN_STATE + shown.itemsize - shown["total_steps"].itemsize
 
     lanes = np.zeros(count, _LANE)
     lanes["pool"], lanes["has_teacher"] = batch.pools, True
     lanes["taught_episodes"] = batch.taught_episodes or batch.episodes
+    lanes["next_evaluation"] = batch.evaluate_every or -1
     lanes["may_ask"] = [lane.may_ask for lane in batch.student.lanes]
 
     teachers = np.zeros((len(joins), count), _TEACHER)
@@ -59,45 +79,68 @@ def make_referee(batch: Batch, world: World, joins: list[Join]) -> Referee:
         own["advises"], own["watches"] = join.advises, join.watches
         own["announcements"] = join.announcements
 
-    most_advice = np.minimum(teachers["remaining"][:, batch.pools], batch.episodes * world.step_cap)
+    room = STEPS_BETWEEN_REPORTS + STEPS_AT_ONCE + 2 * count
+    most_steps = batch.steps or batch.episodes * world.step_cap
+    most_advice = np.minimum(teachers["remaining"][:, batch.pools], most_steps).sum()
     evaluations = evaluations_in(batch.episodes, batch.evaluate_every, batch.evaluation_episodes)
+    # With fewer than two rows, their heads would be an array of another type to compile for.
+    seen = np.zeros(count + 1, rows.observation(world, batch.look_ahead, bool(batch.steps)))
+    asked = np.zeros(count + 1, rows.question(world, bool(batch.steps), frame))
+    entries = min(most_advice, room * len(joins)) + 2
+    ledger = np.zeros(entries, rows.ledger_entry(world, batch.ledger_states))
     referee = Referee(
         status,
         lanes,
         teachers,
         actions=np.zeros(count, np.int32),
-        observations=np.zeros(count, rows.observation(world.dimensions, successors)),
-        questions=np.zeros(count, rows.question(world.dimensions)),
+        observations=_heads(seen, rows.OBSERVATION_HEAD),
+        questions=_heads(asked, rows.QUESTION_HEAD),
         advice=np.zeros(count, rows.ADVICE),
-        episodes=np.zeros((count, batch.episodes), rows.EPISODE),
-        evaluations=np.zeros((count, evaluations), rows.EPISODE),
-        ledger=np.zeros(most_advice.sum(), rows.ledger_entry(world.dimensions)),
+        episodes=np.zeros(min(count * batch.episodes, room), rows.EPISODE),
+        evaluations=np.zeros(min(count * evaluations, room), rows.EPISODE),
+        ledger=_heads(ledger, rows.LEDGER_HEAD),
+        observation_bytes=_bytes(seen),
+        question_bytes=_bytes(asked),
+        ledger_bytes=_bytes(ledger),
     )
     referee.schedule_lanes()
-    return referee
+    return referee, Requests(seen, asked)
+
+
+def _heads(records: Array, head: tuple[tuple[str, str], ...]) -> Array:
+    return np.ndarray(len(records), layout(*head), records.data, strides=records.strides)
+
+
+def _bytes(records: Array) -> Array:
+    return records.view("u1").reshape(len(records), -1)
 
 
 def finished_lanes(referee: Referee) -> np.typing.NDArray[np.bool_]:
     """Which lanes are over. Lanes that share a budget count only once all of them are."""
-    pools = referee.lanes["pool"]
-    return ~np.isin(pools, pools[~referee.lanes["finished"]])
+    lanes = referee.lanes
+    playing = ~lanes["finished"] | (lanes["evaluations_left"] > 0)
+    return ~np.isin(lanes["pool"], lanes["pool"][playing])
 
 
-def records_of(referee: Referee, lanes: np.typing.NDArray[np.bool_]) -> Iterator[Finished]:
-    """In parts that each fit a message. The episodes come last, since they say who has finished."""
-    if not lanes.any():
-        yield Finished()
-        return
-    ledger = referee.ledger[: referee.status[0].entries]
-    tables = {
-        "evaluations": referee.evaluations[lanes].ravel(),
-        "ledger": ledger[lanes[ledger["lane"]]],
+def steps_played(referee: Referee) -> int:
+    lanes = referee.lanes
+    steps = np.where(lanes["evaluations_left"] > 0, lanes["paused_step"], lanes["step"])
+    return int((lanes["earlier_steps"] + steps).sum())
+
+
+def take_records(referee: Referee) -> Iterator[Finished]:
+    """Empty the logs, in parts that each fit a message."""
+    logs = {
+        "episodes": (referee.episodes, "episode_records"),
+        "evaluations": (referee.evaluations, "evaluation_records"),
+        "ledger": (referee.ledger_bytes, "entries"),
     }
-    for name, records in tables.items():
-        size = PART_BYTES // records.itemsize
-        for first in range(0, len(records), size):
-            yield Finished(**{name: records[first : first + size].tobytes()})
-    yield Finished(referee.episodes[lanes].tobytes())
+    for name, (log, count) in logs.items():
+        records = log[: referee.status[0][count]]
+        referee.status[count] = 0
+        for part in np.array_split(records, records.nbytes // PART_BYTES + 1):
+            if len(part):
+                yield Finished(**{name: part.tobytes()})  # type: ignore[arg-type]
 
 
 def message_counts(referee: Referee) -> dict[str, int]:

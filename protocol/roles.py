@@ -12,7 +12,10 @@ from .support.arrays import Array, Arrays
 
 class Task(Protocol):
     def advance(self, observations: Array, actions: Array) -> None:
-        """Complete each observation: a start where `step` is 0, else after `actions[lane]`."""
+        """Complete each observation: a start where `step` is 0, else after `actions[lane]`.
+
+        An evaluation may come in the middle of a lane's episode, which must then go on unharmed.
+        """
 
 
 class Student(Protocol):

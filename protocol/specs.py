@@ -2,48 +2,13 @@
 
 from typing import Any
 
-import numpy as np
 from msgspec import Struct, field
-from numpy.typing import NDArray
 
-from .support.arrays import Array, Arrays
+from .support.arrays import Arrays
 
 
 class Value(Struct, frozen=True, forbid_unknown_fields=True):
     """Immutable, and checked field by field when it arrives from a peer."""
-
-
-class World(Value, frozen=True):
-    """What every role may know about the task."""
-
-    actions: int
-    low: list[float]
-    high: list[float]
-    discrete: bool  # states are whole numbers from `low` to `high`
-    step_cap: int
-
-    @property
-    def dimensions(self) -> int:
-        return len(self.low)
-
-    @property
-    def span(self) -> NDArray[np.float64]:
-        return np.subtract(self.high, self.low, dtype=np.float64)
-
-    def most_advice(self, budget: int, episodes: int) -> int:
-        """How much of a budget one session could ever use."""
-        return min(budget, episodes * self.step_cap)
-
-
-class StateForm(Value, frozen=True):
-    """How the task itself writes a state, which rows carry as a flat vector of floats."""
-
-    shape: list[int]
-    dtype: str
-    is_tuple: bool = False
-
-    def restore(self, states: Array) -> Array:
-        return states.astype(self.dtype).reshape(len(states), *self.shape)
 
 
 class Spec(Value, frozen=True):
@@ -76,18 +41,21 @@ class Brief(Value, frozen=True):
 
 class Batch(Value, frozen=True):
     task: Spec
-    episodes: int
+    episodes: int  # in a session; with `steps`, the most that there could be
     seeds: list[int]  # the task's, for each lane
     pools: list[int]  # for each lane, the first lane of those that share its budget
     student: Brief
     teachers: list[Brief]
-    evaluate_every: int = 0
+    evaluate_every: int = 0  # episodes, or with `steps`, steps
     evaluation_episodes: int = 1
     look_ahead: bool = False
     taught_episodes: list[int] | None = None  # for each lane, after which its teachers are let go
     alone: bool | None = None  # if it has programs: whether they have one session or class to play
+    steps: int = 0  # in a session, if that is what ends it
+    frames: bool = False  # teachers see the task as it is rendered
+    ledger_states: bool = True
 
 
-def evaluations_in(episodes: int, evaluate_every: int, evaluation_episodes: int) -> int:
-    """How many episodes of evaluation one session has."""
-    return episodes // evaluate_every * evaluation_episodes if evaluate_every else 0
+def evaluations_in(length: int, evaluate_every: int, evaluation_episodes: int) -> int:
+    """How many episodes of evaluation a session of so many episodes, or steps, has."""
+    return length // evaluate_every * evaluation_episodes if evaluate_every else 0

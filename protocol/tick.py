@@ -15,6 +15,15 @@ from .roles import Student, Task, Teacher
 from .support.arrays import Array
 from .support.jit import inline, kernel
 
+STEPS_AT_ONCE = 100_000
+
+
+class Requests(NamedTuple):
+    """The rows that the agents are shown. The referee holds their heads."""
+
+    observations: Array
+    questions: Array
+
 
 class Replies(NamedTuple):
     """Where the agents write their answers."""
@@ -36,11 +45,12 @@ def tick(
     task: Task,
     student: Student,
     teachers: Sequence[Teacher],
+    requests: Requests,
     replies: Replies,
     lanes: int,
 ) -> int:
     """Play one step in the `lanes` lanes that are scheduled. Returns how many play the next."""
-    observations, steps = referee.observations[:lanes], replies.steps[:lanes]
+    observations, steps = requests.observations[:lanes], replies.steps[:lanes]
     task.advance(observations, referee.actions)
     turn = referee.accept_observations()
 
@@ -53,7 +63,7 @@ def tick(
     while turn == ADVISE:
         number, count = referee.consulted()
         answers, calls = replies.advice[:count], replies.expert_calls[:count]
-        teachers[number].advise(referee.questions[:count], answers, calls)
+        teachers[number].advise(requests.questions[:count], answers, calls)
         turn = referee.accept_advice(number, answers, calls)
 
     if announcing:
@@ -69,12 +79,13 @@ def fused_ticks(
     task: Task,
     student: Student,
     teachers: Sequence[Teacher],
+    requests: Requests,
     replies: Replies,
     lanes: int,
 ) -> int:
     """Many ticks in compiled code. It returns now and then, so that a run can be interrupted."""
     steps = 0
-    while lanes > 0 and steps < 100_000:
+    while lanes > 0 and steps < STEPS_AT_ONCE:
         steps += lanes
-        lanes = tick(referee, task, student, teachers, replies, lanes)
+        lanes = tick(referee, task, student, teachers, requests, replies, lanes)
     return lanes

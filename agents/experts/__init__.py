@@ -3,17 +3,29 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from ...protocol.specs import World
+import numpy as np
+
 from ...protocol.support.arrays import Array, Arrays
 from ...protocol.support.settings import Registry
+from ...protocol.world import World
 from .function import FunctionExpert, FunctionFile
 from .settings import ExpertSettings
 
 EXPERTS = Registry[ExpertSettings](
     "expert",
     __name__,
-    {"optimal": "settings:Optimal", "learned": "settings:Learned", "function": "settings:Function"},
+    {
+        "optimal": "settings:Optimal",
+        "learned": "settings:Learned",
+        "function": "settings:Function",
+        "sb3": "settings:StableBaselines",
+        "onnx": "settings:Onnx",
+        "none": "settings:Nobody",
+    },
 )
+
+
+NO_EXPERT = "none"  # the key of its file
 
 
 class Expert(Protocol):
@@ -22,7 +34,7 @@ class Expert(Protocol):
 
 
 def is_compiled(file: Arrays) -> bool:
-    return "function" not in file
+    return "segments" in file
 
 
 def open_expert(file: Arrays, world: World, seeds: Sequence[int]) -> Expert:
@@ -31,4 +43,16 @@ def open_expert(file: Arrays, world: World, seeds: Sequence[int]) -> Expert:
 
     if is_compiled(file):
         return open_tiled(file, world)
-    return FunctionExpert(FunctionFile.of(file), world, seeds)
+    return FunctionExpert(FunctionFile.of(file), world, seeds) if file else _Ignorant()
+
+
+def no_expert(world: World) -> Arrays:
+    """The file of an expert that knows nothing. It is a table wherever programs expect one."""
+    from .tiled import from_table
+
+    return from_table(np.zeros((1, world.actions)), world.dimensions, 0) if world.is_vector else {}
+
+
+class _Ignorant:
+    def appraise(self, questions: Array, wanted: Array, values: Array) -> None:
+        values[:] = 0

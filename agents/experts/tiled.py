@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Arrays
 from ...protocol.support.jit import kernel
+from ...protocol.world import World
 from ..tiles import Tiles, lay_tiles
 
 
@@ -57,8 +57,3 @@ def from_table(action_values: Array, dimensions: int, segments: int) -> Arrays:
         "offsets": np.full((dimensions, 1), 0.5),
         "weights": action_values,
     }
-
-
-def no_expert(world: World) -> Arrays:
-    """The file of an expert that knows nothing, for a teacher that will not advise."""
-    return from_table(np.zeros((1, world.actions)), world.dimensions, 0)

@@ -13,10 +13,10 @@ import numpy as np
 from ...protocol.errors import Fault
 from ...protocol.messages import Begin
 from ...protocol.rules import KNOWN_ACTION
-from ...protocol.specs import World
 from ...protocol.support.file_watch import CODE, watch_as
 from ...protocol.support.seeds import seed_global_generators
 from ...protocol.support.user_code import ChanceGuard, busy
+from ...protocol.world import World
 
 
 @dataclass
@@ -24,9 +24,10 @@ class Session:
     number: int
     seed: int
     budget: int
-    episodes: int
+    episodes: int | None  # None where its length is in `steps`
     world: World
     options: dict[str, Any]
+    steps: int | None = None
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -36,8 +37,9 @@ class Session:
 
 def sessions_of(begin: Begin) -> list[Session]:
     options = [spec.settings.get("options", {}) for spec in begin.brief.agents]
+    episodes, steps = (None, begin.steps) if begin.steps else (begin.episodes, None)
     return [
-        Session(n.session, n.seed, n.budget, begin.episodes, begin.world, options[n.agent])
+        Session(n.session, n.seed, n.budget, episodes, begin.world, options[n.agent], steps)
         for n in begin.brief.lanes
     ]
 

@@ -14,9 +14,10 @@ from ...protocol.rows import NO_ACTION
 from ...protocol.support.arrays import Array
 from ...protocol.support.file_watch import CODE, watch_as
 from ...protocol.support.jit import bind, kernel
+from ...protocol.support.masks import RULED_OUT
 from ...protocol.support.user_code import TO_CALL, one_by_one
 from ...protocol.transport.agent_loop import as_started_agent, serve_teacher
-from ..experts import is_compiled, open_expert
+from ..experts import NO_EXPERT, is_compiled, open_expert
 from ..td import best_action, importance
 from .session import Calls, Session, as_action, not_an_action, sessions_of
 
@@ -77,14 +78,21 @@ class _BatchInfo:
         files, seeds = [begin.brief.files[key] for key in numbers], [s.seed for s in self.sessions]
         self.experts = [bind(open_expert(file, begin.world, seeds)) for file in files]
         self.expert_of = np.array([numbers[keys[lane.agent]] for lane in begin.brief.lanes])
-        self.compiled = all(map(is_compiled, files))  # so a whole tick costs no more than one row
+        self.ignorant = numbers.get(NO_EXPERT, -1)
+        self.compiled = (
+            all(map(is_compiled, files)) and NO_EXPERT not in keys
+        )  # so a tick costs as one row
         self.calls = Calls("teacher", begin)
 
     def appraise(self, rows: Array) -> _Appraisal:
         """For the open rows."""
+        if (self.expert_of[rows["lane"]] == self.ignorant).any():
+            raise Fault('`values`, `best` and `importance` need an expert, and this one is "none"')
         values = np.zeros((len(rows), self.world.actions))
         for number, expert in enumerate(self.experts):
             expert.appraise(rows, rows["open"] & (self.expert_of[rows["lane"]] == number), values)
+        if self.world.masked:
+            values[rows["mask"] == 0] = RULED_OUT
         watch_as(os.environ.get(CODE, ""))
         appraisal = _Appraisal(values, np.empty(len(rows), int), np.empty(len(rows)))
         _rank(*appraisal)
@@ -101,14 +109,17 @@ class Questions:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def __getattr__(self, name: str) -> Array:
+    def __getattr__(self, name: str) -> Any:
         if name in _Appraisal._fields:
-            column: Array = getattr(self._appraisal, name)
+            column = getattr(self._appraisal, name)
         elif name == "announced" and not self._info.announcements:
             raise Fault("to read `announced`, sign up with run_teacher(..., announcements=True)")
+        elif name == "state":
+            column = self._info.world.flat(self._rows["state"]).copy()
+        elif name == "observation":
+            column = self._info.world.batched(self._rows["state"])
         elif name in (self._rows.dtype.names or ()):
-            column = self._rows[name]
-            column = column.astype(bool) if column.dtype == np.uint8 else column.copy()
+            column = _column(self._rows, name)
         else:
             raise AttributeError(f"a question has no {name!r}")
         setattr(self, name, column)
@@ -117,6 +128,14 @@ class Questions:
     @cached_property
     def _appraisal(self) -> _Appraisal:
         return self._info.appraise(self._rows)
+
+
+def _column(rows: Array, name: str) -> Array | None:
+    """None for a field that this batch does not use."""
+    if not rows.dtype[name].itemsize:
+        return None
+    column = rows[name][:, 0] if name == "total_steps" else rows[name]
+    return column.astype(bool) if column.dtype == np.uint8 and name != "frame" else column.copy()
 
 
 class Question:
@@ -132,7 +151,11 @@ class Question:
             if not tick._info.compiled:  # a call may be dear, so it is made for this row alone
                 self._questions = Questions(tick._rows[self._row : self._row + 1], tick._info)
                 self._row = 0
-        column = getattr(self._questions, name)
+        if name == "observation":
+            states = self._questions._rows["state"][self._row : self._row + 1]
+            return self.session.world.each(states)[0]
+        if (column := getattr(self._questions, name)) is None:
+            return None
         return column.item(self._row) if column.ndim == 1 else column[self._row]
 
 

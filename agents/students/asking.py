@@ -11,6 +11,7 @@ import numpy as np
 from ...protocol.rows import NO_ACTION
 from ...protocol.support.arrays import Array, Record, layout
 from ...protocol.support.jit import kernel
+from ...protocol.support.masks import allows
 from ...protocol.support.rng import STREAM, uniform
 from ...protocol.support.seeds import derive_seed
 from ..td import importance
@@ -42,7 +43,7 @@ class AskingAndReuse(NamedTuple):
         if seen.evaluating or seen.terminated or seen.truncated:
             return
         recalled = self.recall(seen.lane, place)
-        if recalled == NO_ACTION:
+        if recalled == NO_ACTION or not allows(seen.mask, recalled):
             lane.asks = self.wants_advice(seen, place, learner.q)
         else:
             choice.action = recalled

@@ -5,11 +5,12 @@ from typing import ClassVar, Self
 
 from ...protocol.messages import Begin
 from ...protocol.roles import BuiltStudent
-from ...protocol.specs import World
 from ...protocol.support.settings import AgentSettings
+from ...protocol.world import World
 
 
 class StudentSettings(AgentSettings, frozen=True, kw_only=True):
+    compiled: ClassVar[bool] = True  # its role is made of kernels, and so can be fused
     fewest_lanes: ClassVar[int] = 1  # for which a trio of its own pays
 
     @classmethod
@@ -21,7 +22,11 @@ class StudentSettings(AgentSettings, frozen=True, kw_only=True):
         """Students with equal keys can share a batch."""
         return type(self)
 
-    def bytes_per_lane(self, world: World, budget: int) -> int:
+    def check_fits(self, world: World) -> None:
+        """Refuse a task that it cannot learn, or settings that do not fit the task."""
+        self.bytes_per_lane(world, 0, 0)
+
+    def bytes_per_lane(self, world: World, budget: int, steps: int) -> int:
         return 0
 
     def with_features_from(self, seed: int) -> Self:

@@ -11,6 +11,8 @@ import numpy as np
 from ...protocol.rows import NO_ACTION
 from ...protocol.support.arrays import Array, Record, layout
 from ...protocol.support.jit import copy, inline, kernel
+from ...protocol.support.masks import allows
+from ...protocol.world import World
 from ..weights import Weights
 
 INFORMED, MAX_UPDATE, MARGIN = range(3)
@@ -34,6 +36,7 @@ class Memory(NamedTuple):
         piece.action, piece.worse, piece.resisted = advice.action, advice.worse, 0.0
         copy(active, piece.active)
         copy(seen.state, piece.state)
+        copy(seen.mask, piece.mask)
         if lane.use == MARGIN:
             self.open_margin(weights, seen.lane, active, piece)
 
@@ -117,29 +120,30 @@ class Memory(NamedTuple):
 
 @inline
 def rules_out(advice: Record, action: int) -> bool:
-    """An action rules out all others; a pair, only its worse one."""
-    return bool(action != advice.action if advice.worse == NO_ACTION else action == advice.worse)
+    """An action rules out all others that are allowed; a pair, only its worse one."""
+    if advice.worse != NO_ACTION:
+        return bool(action == advice.worse)
+    return bool(action != advice.action and allows(advice.mask, action))
 
 
-def piece_layout(dimensions: int, tilings: int) -> np.dtype[Any]:
+def piece_layout(world: World, tilings: int) -> np.dtype[Any]:
     return layout(
         ("active", "u4", (tilings,)),
         ("action", "i4"),
         ("worse", "i4"),
         ("resisted", "f8"),  # how far it has had to push back against the student's own learning
-        ("state", "f8", (dimensions,)),
+        ("state", "f8", (world.dimensions,)),
+        ("mask", "u1", (world.actions * world.masked,)),
     )
 
 
-def empty_memory(lanes: int, pieces: int, dimensions: int, tilings: int) -> Memory:
+def empty_memory(lanes: int, pieces: int, world: World, tilings: int) -> Memory:
     """The caller fills in each lane's settings."""
     lane = layout(
         *[(name, "i4") for name in ("use", "count", "turn", "rehearsals")],
         *[(name, "f8") for name in ("rate", "margin", "patience", "reach")],
-        ("scales", "f8", (dimensions,)),
+        ("scales", "f8", (world.dimensions,)),
         ("forgets", "?"),
     )
     shape = lanes, min(max(pieces, 1), MAX_PIECES)
-    return Memory(
-        np.zeros(shape, piece_layout(dimensions, tilings)), np.zeros(lanes, lane), pieces > 0
-    )
+    return Memory(np.zeros(shape, piece_layout(world, tilings)), np.zeros(lanes, lane), pieces > 0)

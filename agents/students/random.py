@@ -12,6 +12,7 @@ from ...protocol.referee import bound_action
 from ...protocol.roles import BuiltStudent
 from ...protocol.support.arrays import Array, layout
 from ...protocol.support.jit import kernel
+from ...protocol.support.masks import any_allowed
 from ...protocol.support.rng import STREAM, uniform
 from ...protocol.support.seeds import derive_seed
 from .base import StudentSettings
@@ -28,7 +29,8 @@ class RandomStudent(NamedTuple):
         for i, seen in enumerate(observations):
             lane = self.lanes[seen.lane]
             stream = lane.evaluation_stream if seen.evaluating else lane.stream
-            announcements[i].action = lane.intended = int(uniform(stream) * self.actions)
+            lane.intended = any_allowed(seen.mask, self.actions, uniform(stream))
+            announcements[i].action = lane.intended
 
     @kernel
     def follow(self, observations: Array, advice: Array, steps: Array) -> None:

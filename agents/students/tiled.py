@@ -7,14 +7,15 @@ import numpy as np
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from ...protocol.errors import BadInput
 from ...protocol.messages import Begin
 from ...protocol.referee import bound_action
 from ...protocol.roles import BuiltStudent
 from ...protocol.rows import DIVERGED
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Arrays, fill, layout
 from ...protocol.support.jit import inline, kernel
 from ...protocol.support.settings import Count, NotNegative, Number, Positive, Share
+from ...protocol.world import MAX_VECTOR, World
 from ..td import TD, blank_td
 from ..tiles import MAX_TILES, SEGMENTS, TILINGS, Tiles, random_offsets, tiling_of
 from ..weights import bytes_per_lane
@@ -81,9 +82,9 @@ class TiledStudent(NamedTuple):
                     self.memory.extend(self.td.weights, seen, self.td.lanes[seen.lane].active)
         for i, seen in enumerate(block):
             self.fetch_ahead(ahead, i)
-            self.td.evaluate(seen.lane)
+            self.td.evaluate(seen.lane, seen.mask)
         for i, seen in enumerate(block):
-            choices[i].action = self.td.choose(seen.lane, not seen.evaluating)
+            choices[i].action = self.td.choose(seen.lane, not seen.evaluating, seen.mask)
         if self.asking.in_use:
             for i, seen in enumerate(block):
                 self.asking.consider(seen, self.td.lanes[seen.lane], choices[i])
@@ -170,9 +171,9 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
         td.lanes["step_size"] = [lane.alpha / tilings for lane in lanes]
         td.lanes["replacing"] = [lane.traces == "replacing" for lane in lanes]
 
-        budgets = [world.most_advice(told.budget, begin.episodes) for told in begin.brief.lanes]
+        budgets = [min(told.budget, begin.most_steps) for told in begin.brief.lanes]
         pieces = max(lane.pieces(budget) for lane, budget in zip(lanes, budgets, strict=True))
-        memory = empty_memory(len(lanes), pieces, world.dimensions, tilings)
+        memory = empty_memory(len(lanes), pieces, world, tilings)
         fill(memory.lanes, lanes, "rehearsals", "forgets", "margin", "patience", "reach")
         memory.lanes["use"] = [USES[lane.advice] for lane in lanes]
         memory.lanes["rate"] = np.minimum(2 * td.lanes["step_size"], 1)
@@ -216,10 +217,17 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
     def batch_key(self) -> Hashable:
         return Sarsa, self.tilings, self.segments, self.most_tiles
 
-    def bytes_per_lane(self, world: World, budget: int) -> int:
+    def check_fits(self, world: World) -> None:
+        if not world.is_vector:
+            raise BadInput(
+                f"student {self.name!r} lays tiles over a short vector, and this task's "
+                f"observations are images, or have over {MAX_VECTOR} numbers: use the student 'dqn'"
+            )
+
+    def bytes_per_lane(self, world: World, budget: int, steps: int) -> int:
         return (
             bytes_per_lane(self.tiles(world).size, world.actions)
-            + self.pieces(budget) * piece_layout(world.dimensions, self.tilings).itemsize
+            + self.pieces(budget) * piece_layout(world, self.tilings).itemsize
             + self.places(world) * NOTE.itemsize
         )
 

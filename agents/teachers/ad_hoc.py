@@ -10,10 +10,10 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 import numpy as np
 from msgspec import Meta
 
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Arrays, Record
 from ...protocol.support.jit import kernel
 from ...protocol.support.rng import uniform
+from ...protocol.world import World
 from ..td import importance
 from ..tiles import Tiles, tiling_of
 from .base import LaneConfig, TeacherSettings
@@ -39,11 +39,12 @@ class WhenFamiliar(NamedTuple):
 
 class AdHocVisit(TeacherSettings, frozen=True, kw_only=True):
     needs_values: ClassVar[bool] = False
+    lays_tiles: ClassVar[bool] = True
 
     practice_episodes: Annotated[int, Meta(ge=1, le=1000)] = 100
 
     @classmethod
-    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> WhenFamiliar:
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World) -> WhenFamiliar:
         visits = configs[0].files["visits"]["counts"]
         return WhenFamiliar(*_cells(world), visits, cls.needs_values)
 

@@ -8,9 +8,9 @@ import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Arrays, Record
 from ...protocol.support.settings import AgentSettings, Label, Number, Share, beside
+from ...protocol.world import World
 
 Threshold = Number | Literal["auto"]
 Own = TypeVar("Own")
@@ -34,11 +34,13 @@ class LaneConfig(NamedTuple, Generic[Own]):
     seed: int
     files: dict[str, Arrays]
     learning: bool  # it is in training, and so watches every step
+    length: int  # of its session, in episodes or in steps
 
 
 class TeacherSettings(AgentSettings, frozen=True, kw_only=True):
     advises: ClassVar[bool] = True
     needs_values: ClassVar[bool] = True  # its rule reads the expert's values
+    lays_tiles: ClassVar[bool] = False  # over the state, so a large one is sketched for it
     tuned: ClassVar[str | None] = None  # the setting that may be "auto"
 
     noise: Share = 0.0  # the share of its advice that is wrong
@@ -47,7 +49,7 @@ class TeacherSettings(AgentSettings, frozen=True, kw_only=True):
     expert: dict[str, Any] | None = None  # its own, in place of the experiment's
 
     @classmethod
-    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> Rule:
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World) -> Rule:
         raise NotImplementedError
 
     @classmethod
@@ -60,6 +62,9 @@ class TeacherSettings(AgentSettings, frozen=True, kw_only=True):
         return type(self)
 
     def uses_announcements(self) -> bool:
+        return False
+
+    def sees_frames(self) -> bool:
         return False
 
     def bytes_per_lane(self, world: World) -> int:

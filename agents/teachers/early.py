@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Self
 
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Record
 from ...protocol.support.jit import kernel
+from ...protocol.world import World
 from .base import LaneConfig, TeacherSettings
 
 
@@ -21,7 +21,7 @@ class Early(TeacherSettings, frozen=True, kw_only=True):
     needs_values: ClassVar[bool] = False
 
     @classmethod
-    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> Always:
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World) -> Always:
         return Always(cls.advises)
 
 

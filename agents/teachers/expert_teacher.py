@@ -1,7 +1,7 @@
 """Makes a teacher of a rule, which says when to advise, and an expert, which says what."""
 
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from ...protocol.roles import BuiltTeacher, Teacher
 from ...protocol.rows import NO_ACTION
 from ...protocol.support.arrays import Array, Arrays, Record, layout
 from ...protocol.support.jit import bind, inline, kernel
-from ...protocol.support.rng import STREAM, other_than, uniform
+from ...protocol.support.masks import another_allowed, rule_out
+from ...protocol.support.rng import STREAM, uniform
 from ..experts import Expert, is_compiled, open_expert
 from ..td import best_action
 from .base import LaneConfig, Rule, TeacherSettings
+from .sketch import SketchingChooser, tiled_world
 
 _LANE = layout(("place", "i8"), ("noise", "f8"), ("compares", "?"), ("stream", *STREAM))
 
@@ -28,6 +30,7 @@ class AdviceChooser(NamedTuple):
     def decide(self, questions: Array) -> None:
         for i, asked in enumerate(questions):
             lane = self.lanes[asked.lane]
+            rule_out(asked.mask, self.values[i])
             advises = self.rule.advises(lane.place, asked, self.values[i], lane.stream)
             self.advising[i] = advises and asked.open
 
@@ -41,10 +44,11 @@ class AdviceChooser(NamedTuple):
         for i, asked in enumerate(questions):
             lane, values = self.lanes[asked.lane], self.values[i]
             advice[i].action = advice[i].worse = NO_ACTION
+            rule_out(asked.mask, values)
             if self.advising[i] and lane.compares:
-                compare(lane, asked.announced, values, advice[i])
+                compare(lane, asked, values, advice[i])
             elif self.advising[i]:
-                recommend(lane, values, advice[i])
+                recommend(lane, asked, values, advice[i])
 
 
 class ExpertTeacher(NamedTuple):
@@ -71,18 +75,20 @@ class UncompiledExpertTeacher(ExpertTeacher):
 
 
 @inline
-def recommend(lane: Record, values: Array, advice: Record) -> None:
+def recommend(lane: Record, asked: Record, values: Array, advice: Record) -> None:
     advice.action = best_action(values)
     if lane.noise and uniform(lane.stream) < lane.noise:
-        advice.action = other_than(advice.action, len(values), lane.stream)
+        advice.action = another_allowed(asked.mask, len(values), advice.action, lane.stream)
 
 
 @inline
-def compare(lane: Record, announced: int, values: Array, advice: Record) -> None:
+def compare(lane: Record, asked: Record, values: Array, advice: Record) -> None:
     """Name any action that beats the announced one, or a random one if that cannot be beaten."""
-    better, worse = best_action(values), announced
+    better, worse = best_action(values), asked.announced
     if worse in (NO_ACTION, better):
-        worse = other_than(better, len(values), lane.stream)
+        worse = another_allowed(asked.mask, len(values), better, lane.stream)
+    if worse == better:  # no other action is allowed
+        return
     candidates = 0
     for action in range(len(values)):
         if values[action] > values[worse]:
@@ -111,7 +117,7 @@ def make_expert_teachers(agents: list[TeacherSettings], begin: Begin) -> BuiltTe
     brief = begin.brief
     files = [{use: brief.files[key] for use, key in spec.files.items()} for spec in brief.agents]
     configs = [
-        LaneConfig(agents[n.agent], n.budget, n.seed, files[n.agent], brief.keep)
+        LaneConfig(agents[n.agent], n.budget, n.seed, files[n.agent], brief.keep, begin.episodes)
         for n in brief.lanes
     ]
     lanes = np.zeros(len(configs), _LANE)
@@ -129,7 +135,7 @@ def make_expert_teachers(agents: list[TeacherSettings], begin: Begin) -> BuiltTe
         numbers = list(run)
         lanes["place"][numbers] = range(len(numbers))
         own = [configs[number] for number in numbers]
-        rule = own[0].settings.rule(own, begin.world, begin.episodes)
+        rule = own[0].settings.rule(own, tiled_world(begin.world))
         values = np.zeros((len(own), begin.world.actions))
         chooser = AdviceChooser(rule, lanes, values, np.zeros(len(own), np.uint8))
         file, needs_values = own[0].files["expert"], own[0].settings.needs_values
@@ -137,7 +143,10 @@ def make_expert_teachers(agents: list[TeacherSettings], begin: Begin) -> BuiltTe
         if is_compiled(file):
             teachers.append(ExpertTeacher(expert, chooser, needs_values))
         else:
-            teachers.append(UncompiledExpertTeacher(expert, bind(chooser), needs_values))
+            bound: Any = bind(chooser)
+            if own[0].settings.lays_tiles and not begin.world.is_vector:
+                bound = SketchingChooser(bound, begin.world, bool(begin.steps))
+            teachers.append(UncompiledExpertTeacher(expert, bound, needs_values))
         first_lanes.append(numbers[0])
 
     def keep() -> Arrays:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Self
 
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Record
 from ...protocol.support.jit import kernel
+from ...protocol.world import World
 from ..td import importance
 from .base import LaneConfig, TeacherSettings, Threshold, column
 
@@ -24,7 +24,5 @@ class Importance(TeacherSettings, frozen=True, kw_only=True):
     threshold: Threshold = "auto"
 
     @classmethod
-    def rule(
-        cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int
-    ) -> WhenImportant:
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World) -> WhenImportant:
         return WhenImportant(column(configs, "threshold"))

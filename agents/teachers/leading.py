@@ -5,9 +5,9 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 
 from msgspec import Meta
 
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Record
 from ...protocol.support.jit import kernel
+from ...protocol.world import World
 from .base import LaneConfig, TeacherSettings, column
 
 
@@ -29,9 +29,7 @@ class Leading(TeacherSettings, frozen=True, kw_only=True):
             raise ValueError("a pair of actions cannot lead a student: feedback must be 'action'")
 
     @classmethod
-    def rule(
-        cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int
-    ) -> InFirstEpisodes:
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World) -> InFirstEpisodes:
         return InFirstEpisodes(column(configs, "episodes"))
 
     def taught_episodes(self, episodes: int) -> int:

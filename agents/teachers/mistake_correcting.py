@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, Self
 
 from ...protocol.rows import NO_ACTION
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Record
 from ...protocol.support.jit import kernel
+from ...protocol.world import World
 from ..td import best_action, importance
 from .base import LaneConfig, Rule, TeacherSettings, Threshold, column
 
@@ -26,7 +26,7 @@ class MistakeCorrecting(TeacherSettings, frozen=True, kw_only=True):
     threshold: Threshold = "auto"
 
     @classmethod
-    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> Rule:
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World) -> Rule:
         return WhenMistaken(column(configs, "threshold"))
 
     def uses_announcements(self) -> bool:

@@ -5,14 +5,15 @@ and it is refitted after each episode, with older episodes counting for less.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from ...protocol.rows import NO_ACTION
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Record, layout
 from ...protocol.support.jit import kernel
+from ...protocol.support.masks import rule_out
+from ...protocol.world import World
 from ..td import best_action
 from ..tiles import TILINGS, Tiles, random_offsets, tiling_of
 from .base import LaneConfig, Rule
@@ -43,19 +44,20 @@ class Predicting(NamedTuple):
 
         if asked.open:
             self.tiles.locate(asked.state, lane.offsets, lane.active)
-            asked.announced = self.predict(place) if asked.episode > 0 else NO_ACTION
+            asked.announced = self.predict(place, asked.mask) if asked.episode > 0 else NO_ACTION
         advises = self.rule.advises(place, asked, values, stream)
         lane.episode, lane.step = asked.episode, asked.step
         lane.unadvised = asked.open and not advises
         return advises
 
     @kernel
-    def predict(self, place: int) -> int:
+    def predict(self, place: int, mask: Array) -> int:
         lane = self.lanes[place]
         for action in range(len(lane.votes)):
             lane.votes[action] = self.fitted[place, -1, action]
             for tile in lane.active:
                 lane.votes[action] += self.fitted[place, tile, action]
+        rule_out(mask, lane.votes)
         return best_action(lane.votes)
 
     @kernel
@@ -88,9 +90,11 @@ def predictor_bytes(world: World) -> int:
 
 
 class Predictive(MistakeCorrecting, frozen=True, kw_only=True):
+    lays_tiles: ClassVar[bool] = True
+
     @classmethod
-    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> Rule:
-        return predicting(super().rule(configs, world, episodes), configs, world)
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World) -> Rule:
+        return predicting(super().rule(configs, world), configs, world)
 
     def bytes_per_lane(self, world: World) -> int:
         return predictor_bytes(world)

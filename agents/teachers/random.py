@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import ClassVar, Literal, NamedTuple, Self
 
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Record
 from ...protocol.support.jit import kernel
 from ...protocol.support.rng import uniform
 from ...protocol.support.settings import Share
+from ...protocol.world import World
 from .base import LaneConfig, TeacherSettings, column
 
 
@@ -26,7 +26,7 @@ class Random(TeacherSettings, frozen=True, kw_only=True):
     probability: Share | Literal["auto"] = "auto"  # of advising at a step
 
     @classmethod
-    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> ByChance:
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World) -> ByChance:
         return ByChance(column(configs, "probability"))
 
     def candidates(self, importances: Array) -> list[float]:

@@ -10,10 +10,10 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from msgspec import field
 
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Arrays, Record, fill, layout
 from ...protocol.support.jit import inline, kernel
 from ...protocol.support.settings import Count, Share
+from ...protocol.world import World
 from ..td import TD, blank_td
 from ..tiles import TILINGS, Tiles, random_offsets, tiling_of
 from ..weights import bytes_per_lane
@@ -23,6 +23,7 @@ from .predictive import Predicting, predicting, predictor_bytes
 SILENCE, ADVICE = 0, 1
 SLOT = 3  # pieces of advice, or episodes, in one tile
 MAX_SLOTS = 1000
+EPISODES_IN_STEPS = 100  # a session in steps is taken for so many equal episodes
 R_D = 1 / 0.9  # of Eq. 4, where r_max is the step cap
 
 
@@ -36,13 +37,18 @@ class Families(NamedTuple):
     size: int
 
     @kernel
-    def features(self, lane: Record, asked: Record, active: Array) -> None:
+    def features(self, lane: Record, asked: Record, length: int, active: Array) -> None:
         self.tiles.locate(asked.state, lane.state_offsets, active[:TILINGS])
         # With no budget left nothing is announced, and the last action taken stands in.
         action = asked.announced if asked.open else asked.previous
         pieces = lane.episode_budget - asked.remaining if lane.counts_given else asked.remaining
         budget = min(pieces / lane.scope[0], 1.0) * ((self.l - self.m) // TILINGS - 1)
-        episode = min(asked.episode / lane.scope[1], 1.0) * ((self.size - self.l) // TILINGS - 1)
+        gone = (
+            asked.total_steps[0] / length
+            if len(asked.total_steps)
+            else asked.episode / lane.scope[1]
+        )
+        episode = min(gone, 1.0) * ((self.size - self.l) // TILINGS - 1)
         for grid in range(TILINGS):
             budget_slot = np.int32(budget + lane.count_offsets[0, grid])
             episode_slot = np.int32(episode + lane.count_offsets[1, grid])
@@ -57,7 +63,8 @@ class LearnedTiming(NamedTuple):
     lanes: Array
     learning: bool
     step_cap: int
-    last_episode: int
+    length: int  # of a session, in episodes or in steps
+    no_mask: Array
 
     @kernel
     def advises(self, place: int, asked: Record, values: Array, stream: Array) -> bool:
@@ -68,16 +75,17 @@ class LearnedTiming(NamedTuple):
             lane.reward = teaching_reward(lane, asked, self.step_cap)
         if asked.terminated or asked.truncated:
             # There is nothing to decide here, so the reward waits for the next episode's start.
-            if asked.episode == self.last_episode:
+            played = asked.total_steps[0] if len(asked.total_steps) else asked.episode + 1
+            if played == self.length:
                 self.td.learn(place, lane.reward, SILENCE, True)
                 self.td.end_episode(place)
             return False
 
-        self.families.features(lane, asked, learner.active)
-        self.td.evaluate(place)
+        self.families.features(lane, asked, self.length, learner.active)
+        self.td.evaluate(place, self.no_mask)
         if not self.learning:
-            return self.td.choose(place, False) == ADVICE
-        choice = self.td.choose(place, True) if asked.open else SILENCE
+            return self.td.choose(place, False, self.no_mask) == ADVICE
+        choice = self.td.choose(place, True, self.no_mask) if asked.open else SILENCE
         if asked.episode > 0 or asked.step > 0:
             self.td.learn(place, lane.reward, choice, False)
         self.td.take(place, choice)
@@ -106,6 +114,7 @@ PRINTED: dict[str, Any] = {
 
 class Sarsa(Learner, frozen=True, kw_only=True):
     needs_values: ClassVar[bool] = False
+    lays_tiles: ClassVar[bool] = True
 
     preset: Literal["default", "authors", "printed"] = "default"  # for the settings not given
     training_sessions: Count = 8000
@@ -125,7 +134,7 @@ class Sarsa(Learner, frozen=True, kw_only=True):
         return {"authors": AUTHORS, "printed": PRINTED}.get(str(table.get("preset")), {})
 
     @classmethod
-    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> Rule:
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World) -> Rule:
         policies = [config.files["policy"] for config in configs]
         families = _families(world, *policies[0]["scope"].tolist())
         td = blank_td([config.seed for config in configs], families.size, 4 * TILINGS, 2)
@@ -140,7 +149,8 @@ class Sarsa(Learner, frozen=True, kw_only=True):
         lanes["counts_given"] = [policy["counts_given"][0] for policy in policies]
         lanes["shares_reward"] = [config.settings.reward == "task" for config in configs]
         lanes["episode"] = -1
-        rule = LearnedTiming(families, td, lanes, configs[0].learning, world.step_cap, episodes - 1)
+        session = configs[0].learning, world.step_cap, configs[0].length
+        rule = LearnedTiming(families, td, lanes, *session, np.zeros(0, np.uint8))
         return predicting(rule, configs, world) if configs[0].settings.predicts else rule
 
     @classmethod

@@ -1,15 +1,15 @@
 """A teacher that advises where a linear score is positive. Policy search finds the weights."""
 
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta
 
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array, Arrays, Record, layout
 from ...protocol.support.jit import kernel
 from ...protocol.support.settings import Count
+from ...protocol.world import World
 from ..td import best_action, importance
 from ..tiles import Tiles, lay_tiles
 from .base import LaneConfig, Learner, same_shapes
@@ -50,12 +50,14 @@ class LinearScore(NamedTuple):
 
 
 class Search(Learner, frozen=True, kw_only=True):
+    lays_tiles: ClassVar[bool] = True
+
     rounds: Count = 30
     candidates_per_round: Annotated[int, Meta(ge=4, le=10_000)] = 80
     trial_sessions: Annotated[int, Meta(ge=1, le=1000)] = 4  # for each candidate
 
     @classmethod
-    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World, episodes: int) -> LinearScore:
+    def rule(cls, configs: Sequence[LaneConfig[Self]], world: World) -> LinearScore:
         lanes = np.zeros(len(configs), _LANE)
         lanes["usual_importance"] = [config.files["policy"]["scale"][0] for config in configs]
         lanes["budget"], lanes["quiet"] = [config.budget for config in configs], LONG_QUIET

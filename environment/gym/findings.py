@@ -3,7 +3,8 @@
 import math
 from typing import Any, Literal
 
-from ...protocol.specs import StateForm, Value, World
+from ...protocol.specs import Value
+from ...protocol.world import StateForm, World
 
 Evaluation = Literal["second", "copy", "fork", "same"]
 """Where a student is evaluated: on a second environment, on a deep copy of the one that it trains
@@ -30,6 +31,15 @@ class Findings(Value, frozen=True, kw_only=True):
     isolated: bool = False  # each session needs a process of its own
     repeats: bool = True  # a seed gives the same episodes every time
     evaluation: Evaluation | None = "second"  # None if every way would change the training
+    interruption: Evaluation | None = "second"  # the same, in the middle of an episode
+    registered_limit: int | None = None
+    left_out: tuple[str, ...] = ()  # parts of its observations that are text
+    renders: bool = False
+    centre: tuple[float, ...] = ()  # of random play: for each number of a vector, or else each part
+    spread: tuple[float, ...] = ()
+
+    def way_to_evaluate(self, in_steps: bool) -> Evaluation | None:
+        return self.interruption if in_steps else self.evaluation
 
 
 def suited_defaults(world: World, found: Findings) -> dict[str, dict[str, Any]]:
@@ -40,6 +50,12 @@ def suited_defaults(world: World, found: Findings) -> dict[str, dict[str, Any]]:
         gamma, start = 0.99, max(found.usual_reward / 0.01, 1.0)
     student = {"gamma": gamma, "initial_q": start, "margin": abs(start) / 5, "traces": "replacing"}
     student |= {"alpha": 0.3, "patience": 4.0}  # larger steps jostle a margin more
+    if not world.is_vector:
+        return {
+            "teacher.sarsa": {"reward": "task"},
+            "expert": {"kind": "none"},
+            "beginner": {"kind": "random"},
+        }
     if world.discrete:
         states = math.prod(int(span) + 1 for span in world.span)
         student |= {"lambda": 0.5, "tilings": 1, "most_tiles": min(states, 2**20)}
@@ -50,7 +66,7 @@ def suited_defaults(world: World, found: Findings) -> dict[str, dict[str, Any]]:
     # A hopeful start is slower, but leaves an expert that knows more than one route.
     learner = {"initial_q": max(start, 0.0), "alpha": 0.2}
     return {
-        "experiment": {"episodes": episodes} | ({} if found.evaluation else {"evaluate_every": 0}),
+        "experiment": {"episodes": episodes},
         "student.sarsa": student,
         "student.q-learning": student,
         "teacher.sarsa": {"reward": "task"},

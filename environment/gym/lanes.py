@@ -1,15 +1,18 @@
 """A batch of Gymnasium environments as the task: one player for each lane."""
 
 import math
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from importlib import import_module
 from typing import Any, Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...protocol.errors import Fault
 from ...protocol.rows import UNKNOWN_BYTE
+from ...protocol.specs import Batch
 from ...protocol.support.arrays import Array
 from ...protocol.support.file_watch import TASK_CODE
 from ...protocol.support.forked import Forked
@@ -21,7 +24,8 @@ from ...protocol.support.user_code import (
     one_by_one,
     running,
 )
-from .checks import Step, check_state, checked, outside
+from ...protocol.world import World
+from .checks import Step, write_steps
 from .findings import Evaluation, Findings
 from .player import Player
 from .recipe import Recipe
@@ -34,49 +38,52 @@ class IsolatedPlayer:
 
     def __init__(self, recipe: Recipe, seed: int, evaluation: Evaluation | None) -> None:
         fork = Forked(partial(Player, recipe, seed, evaluation, isolated=True), recipe.label)
-        self.step, self.close = partial(fork.call, "checked_step"), fork.close
-        self.reset = partial(fork.call, "checked_reset")
+        self.step = [partial(fork.call, "checked_step", evaluating) for evaluating in (0, 1)]
+        self.reset, self.close = partial(fork.call, "checked_reset"), fork.close
+        self.render = partial(fork.call, "render")
 
 
 class Lanes:
-    def __init__(self, recipe: Recipe, found: Findings, success: Success, seeds: list[int]) -> None:
+    def __init__(
+        self, recipe: Recipe, found: Findings, world: World, success: Success, batch: Batch
+    ) -> None:
         self.label, self.found, self.success = recipe.label, found, success
-        self.space = (np.array(found.low), np.array(found.high)) if found.discrete else None
+        self.world = replace(world, low=found.low, high=found.high)  # whatever the user tiles
+        self.in_steps, evaluation = bool(batch.steps), found.way_to_evaluate(bool(batch.steps))
         self.players: list[Any] = []
         with running(TASK_CODE, self.label, TO_BUILD):
             if found.isolated:  # once here, so that no fork has to
                 for library in ["gymnasium", *["torch"] * found.uses_torch]:
                     import_module(library)
-            for seed in one_by_one(seeds):
+            for seed in one_by_one(batch.seeds):
                 if found.isolated:
-                    self.players.append(IsolatedPlayer(recipe, seed, found.evaluation))
+                    self.players.append(IsolatedPlayer(recipe, seed, evaluation))
                 else:
-                    self.players.append(Player(recipe, seed, found.evaluation, isolated=False))
+                    self.players.append(Player(recipe, seed, evaluation, isolated=False))
             self.shared = None if found.isolated else self.players[0].module_state(found.counters)
-        self.guard = ChanceGuard("task")
+        self.guard: ChanceGuard | None = None
 
     def advance(self, observations: Array, actions: Array) -> None:
         players, chosen = self.players, (actions + self.found.first_action).tolist()
         moments = [observations[name].tolist() for name in ("lane", "step", "evaluating")]
         starting = 0 in moments[1]  # which may make an environment
+        finishing = self.in_steps and observations["truncated"].any()
+        self.guard = self.guard or ChanceGuard("task")  # the agents may have loaded code till now
         with running(TASK_CODE, self.label, TO_BUILD if starting else TO_CALL):
-            steps = [
-                players[lane].step(chosen[lane]) if step else players[lane].reset(evaluating)
+            steps: Sequence[Step] = [
+                players[lane].step[evaluating](chosen[lane])
+                if step
+                else players[lane].reset(evaluating)
                 for lane, step, evaluating in one_by_one(zip(*moments, strict=True))
             ]
-        if not self._write(steps, observations):  # rarely: so look at each, and name any fault
-            steps = [checked(step, self.label) for step in steps]
-            for state, *_ in steps:
-                check_state(state, self.found.form, self.space, self.label)
-            self._write(steps, observations)
-
+        steps = write_steps(steps, observations, self.world, self.label)
         if self.shared:
             check_unchanged(self.shared, "task")
         observations["success"] = False
         ended = np.flatnonzero(observations["terminated"] | observations["truncated"]).tolist()
         for row in ended:
             observations[row].success = self._success(*steps[row][1:])
-        if ended:  # before any session can finish
+        if ended or finishing:  # before any session can finish
             self.guard.check()
 
     def close(self) -> None:
@@ -84,18 +91,10 @@ class Lanes:
             for player in self.players:
                 closing_all.callback(player.close)
 
-    def _write(self, steps: list[Step], observations: Array) -> bool:
-        """Whether all were as they should be."""
-        states = observations["state"]
-        try:
-            given, rewards, terminated, truncated, infos = zip(*steps, strict=True)
-            states[:] = np.reshape(given, states.shape)
-            observations["reward"] = rewards
-            observations["terminated"], observations["truncated"] = terminated, truncated
-        except (TypeError, ValueError):
-            return False
-        sound = math.isfinite(observations["reward"].sum() + states.sum()) and None not in infos
-        return sound and not (self.space and outside(states, *self.space))
+    def render(self, lane: int) -> Array:
+        with running(TASK_CODE, self.label, TO_BUILD):
+            frame: Array = self.players[lane].render()
+        return frame
 
     def _success(self, reward: Any, terminated: bool, _: bool, info: Any) -> int:
         if "is_success" in info:

@@ -5,6 +5,7 @@ session's own process would, and which may crash or leave anything behind.
 """
 
 import faulthandler
+import hashlib
 import math
 import signal
 import statistics
@@ -21,6 +22,7 @@ import numpy as np
 import psutil
 from msgspec.structs import replace
 
+from ...protocol import rows
 from ...protocol.errors import Fault
 from ...protocol.specs import Value
 from ...protocol.support.arrays import Array
@@ -30,11 +32,11 @@ from ...protocol.support.module_state import ModuleState
 from ...protocol.support.seeds import global_generators
 from ...protocol.support.survey_answer import answer
 from ...protocol.support.user_code import TO_BUILD, TO_CALL
-from .checks import Step, check_state, checked
+from .checks import Step, check_mask, checked, write_steps
 from .findings import Evaluation, Findings
 from .player import Player
 from .recipe import Recipe, layers
-from .spaces import check_actions, states_of
+from .spaces import world_of
 
 UNBOUNDED = 1e9  # some environments write "no bound" as the largest float
 USUAL_CAP = 500  # for an environment whose episodes were seen to go on and on
@@ -63,6 +65,7 @@ class Request(Value, frozen=True):
     recipe: Recipe
     limit: int | None  # as the calling script has registered them
     good_reward: float | None
+    masked: bool
 
 
 def survey(request: Request, deadline: float) -> Findings:
@@ -83,13 +86,23 @@ def survey(request: Request, deadline: float) -> Findings:
 
     if found.isolated:
         with fresh() as second:
-            found = replace(found, repeats=second.call("trace", steps, None) == trace)
-    ways = ("copy", "fork", "second", "same") if remembers else ("second", "same")
-    for way in ways:
-        with fresh() as trials:
-            if _passes(trials, "trains_alike", steps, way, trace if found.repeats else None):
-                return replace(found, evaluation=way)
-    return replace(found, evaluation=None)
+            found = replace(found, repeats=second.call("trace", steps) == trace)
+
+    def first_way(*ways: Evaluation, midway: bool = False) -> Evaluation | None:
+        for way in ways:
+            with fresh() as trials:
+                expected = trace if found.repeats else None
+                if _passes(trials, "trains_alike", steps, way, midway, expected):
+                    return way
+        return None
+
+    way = first_way("copy", "fork") if remembers else None
+    way = way or first_way("second", "same")
+    # Only a fork keeps an episode under way safe from what environments share.
+    shares = found.isolated or way == "same"
+    return replace(
+        found, evaluation=way, interruption=first_way("fork", midway=True) if shares else way
+    )
 
 
 def _passes(trials: Forked, trial: str, *arguments: object) -> bool:
@@ -114,8 +127,6 @@ class Trials:
         """Also the steps of a trial, their trace, and whether it remembers across resets."""
         player = self._player()
         self.state = player.module_state()
-        self.form, low, high, discrete = states_of(player.environment.observation_space)
-        self.space = (low, high) if discrete else None
         trace = self._trace(player, FIRST_STEPS)
         steps = sorted(self.seconds[False])[:-1]  # the slowest may have warmed something up
         pace = statistics.fmean(steps) + min(self.seconds[True]) / 20
@@ -123,21 +134,25 @@ class Trials:
         trace += self._trace(player, size.trial)
 
         environment = player.environment
-        own_limit, good_reward = self._registered(environment)
+        registered_limit, own_limit, good_reward = self._registered(environment)
         longest = self.recipe.step_cap or own_limit
         seen = longest or self._longest_episode(environment, size.episode)
         horizon = longest or max(USUAL_CAP, seen or 0)
 
-        states, rewards, ends = self._sample(environment, size, horizon, (low, high))
+        states, rewards, ends = self._sample(environment, size, horizon)
+        world, low, high = self.world, np.array(self.world.low), np.array(self.world.high)
         # An open side ends a quarter of the range that was seen beyond the furthest state.
-        slack = np.ptp(states, axis=0) / 4
+        if world.is_vector:
+            slack = np.ptp(states, axis=0) / 4
+            low = np.where(low > -UNBOUNDED, low, states.min(0) - slack)
+            high = np.where(high < UNBOUNDED, high, states.max(0) + slack)
         found = Findings(
-            actions=int(environment.action_space.n),  # type: ignore[attr-defined]
+            actions=world.actions,
             first_action=int(environment.action_space.start),  # type: ignore[attr-defined]
-            form=self.form,
-            low=np.where(low > -UNBOUNDED, low, states.min(0) - slack).tolist(),
-            high=np.where(high < UNBOUNDED, high, states.max(0) + slack).tolist(),
-            discrete=discrete,
+            form=world.own_form,
+            low=low.tolist(),
+            high=high.tolist(),
+            discrete=world.discrete,
             usual_reward=float(np.median(rewards)),
             worst_step=min(rewards[~ends].tolist(), default=None),
             good_reward=good_reward,
@@ -146,6 +161,11 @@ class Trials:
             horizon=horizon,
             size=self.size,
             uses_torch="torch" in sys.modules,
+            registered_limit=registered_limit,
+            left_out=tuple(self.left_out),
+            renders="rgb_array" in (environment.metadata or {}).get("render_modes", ()),
+            centre=tuple(states.mean(0).tolist()) if world.is_vector else (),
+            spread=tuple((states.std(0) if world.is_vector else states.max(0)).tolist()),
         )
         player.started = [0, 0]
         return found, size.trial, trace, self._whole_trace(player, size.trial) != trace
@@ -158,11 +178,15 @@ class Trials:
         again = self._whole_trace(player, steps, self._play(other, sys.maxsize, 5, seed=1))
         return again == trace and global_generators() == before
 
-    def trace(self, steps: int, evaluation: Evaluation | None) -> list[bytes]:
-        return self._whole_trace(self._player(evaluation), steps)
+    def trace(self, steps: int) -> list[bytes]:
+        return self._whole_trace(self._player(), steps)
 
-    def trains_alike(self, steps: int, evaluation: Evaluation, trace: list[bytes] | None) -> bool:
-        return trace in (self.trace(steps, evaluation), None)
+    def trains_alike(
+        self, steps: int, evaluation: Evaluation, midway: bool, trace: list[bytes] | None
+    ) -> bool:
+        player = self._player(evaluation)
+        beside = self._play(player, sys.maxsize, steps, seed=3, evaluating=1) if midway else None
+        return trace in (self._whole_trace(player, steps, beside), None)
 
     def latest_size(self) -> int:
         """The first environment of a process is charged for what it imports, too."""
@@ -184,7 +208,8 @@ class Trials:
         grown = psutil.Process().memory_info().rss - resident
         self.size = max(tracemalloc.get_traced_memory()[0], grown)
         tracemalloc.stop()
-        check_actions(player.environment.action_space)
+        self.world, self.left_out = world_of(player.environment, self.request.masked)
+        self.row = np.zeros(1, rows.observation(self.world))
         return player
 
     def _allow(self, seconds: float) -> None:
@@ -197,6 +222,14 @@ class Trials:
         self.seconds[resets].append(time.perf_counter() - start)
         return step
 
+    def _allowed(self, action: Any, info: Any, space: Any) -> int:
+        """This action, or else the next that the mask allows."""
+        if not self.request.masked:
+            return int(action)
+        check_mask(info, self.world, self.label)
+        allowed = np.flatnonzero(info["action_mask"]) + space.start
+        return int(allowed[allowed.searchsorted(action) % len(allowed)])
+
     def _play(
         self, player: Player, steps: int, longest: int, seed: int = 0, evaluating: int = 0
     ) -> Iterator[Step]:
@@ -204,10 +237,11 @@ class Trials:
         space: Any = player.environment.action_space
         chance = np.random.default_rng(seed)
         while steps > 0:
-            yield self._call(player.reset, evaluating, resets=True)
+            yield (step := self._call(player.reset, evaluating, resets=True))
             for _ in range(min(steps, longest)):
-                action, steps = int(space.start + chance.integers(space.n)), steps - 1
-                yield (step := self._call(player.step, action, resets=False))
+                action = self._allowed(space.start + chance.integers(space.n), step[4], space)
+                steps -= 1
+                yield (step := self._call(player.step[evaluating], action, resets=False))
                 if any(checked(step, self.label)[2:4]):
                     break
 
@@ -219,8 +253,8 @@ class Trials:
             if beside is not None:
                 next(beside)  # before this step is read, as in a batch
             self.state.note_changes()
-            state, *rest = checked(step, self.label)
-            trace.append(state.tobytes() + repr(rest).encode())
+            (step,) = write_steps([checked(step, self.label)], self.row, self.world, self.label)
+            trace.append(hashlib.sha256(self.row.tobytes() + repr(step[4]).encode()).digest())
         return trace
 
     def _whole_trace(
@@ -228,23 +262,26 @@ class Trials:
     ) -> list[bytes]:
         """As `look` made it. A player that can be evaluated is, in the middle."""
         trace = self._trace(player, FIRST_STEPS, beside)
-        if player.evaluation:
+        if player.evaluation and beside is None:
             list(self._play(player, steps, steps // 2, seed=2, evaluating=1))
         return trace + self._trace(player, steps, beside)
 
-    def _registered(self, environment: Any) -> tuple[int | None, float | None]:
-        """The time limit that comes first, and the reward at which the task counts as solved."""
+    def _registered(self, environment: Any) -> tuple[int | None, int | None, float | None]:
+        """Its registered time limit, the one that comes first, and the reward that solves it."""
         spec, kwargs = self.recipe.registration()
         wrappers = [
             own for own in layers(environment) if isinstance(own, gymnasium.wrappers.TimeLimit)
         ]
         inner = [own._max_episode_steps for own in wrappers[bool(self.recipe.step_cap) :]]
         outer = kwargs.get("max_episode_steps") or self.request.limit or spec.max_episode_steps
-        good = (
-            spec.reward_threshold if self.request.good_reward is None else self.request.good_reward
+        thresholds = [
+            getattr(own, "reward_threshold", None) for own in (spec, environment.unwrapped.spec)
+        ]
+        good = next(
+            (own for own in (self.request.good_reward, *thresholds) if own is not None), None
         )
         limit = min(filter(None, [outer, *inner]), default=None)
-        return limit and int(limit), None if good is None else float(good)
+        return outer and int(outer), limit and int(limit), None if good is None else float(good)
 
     def _longest_episode(self, environment: Any, most: int) -> int | None:
         """Of keeping to one action, and of random play. None if one went on for `most` steps."""
@@ -252,37 +289,50 @@ class Trials:
         space.seed(0)
         constants = [partial(int, space.start + action) for action in range(min(space.n, 8))]
         for policy in [*constants, space.sample] if most else ():
-            environment.reset(seed=0)
-            steps = (self._call(environment.step, policy(), resets=False) for _ in range(most))
-            length = next((n for n, step in enumerate(steps, 1) if step[2] or step[3]), None)
-            if length is None or length > USUAL_CAP:  # the other policies could show no more
+            info = environment.reset(seed=0)[1]
+            for length in range(1, most + 1):  # noqa: B007
+                action = self._allowed(policy(), info, space)
+                *_, terminated, truncated, info = self._call(environment.step, action, resets=False)
+                if terminated or truncated:
+                    break
+            else:
+                return None
+            if length > USUAL_CAP:  # the other policies could show no more
                 return length
             longest = max(longest, length)
         return longest
 
-    def _sample(
-        self, environment: Any, size: Size, longest: int, bounds: tuple[Array, Array]
-    ) -> tuple[Array, Array, Array]:
-        """Each step's state and reward, and whether it terminated."""
+    def _sample(self, environment: Any, size: Size, longest: int) -> tuple[Array, Array, Array]:
+        """Each step's state and reward, and whether it terminated.
+
+        A state that is no short vector is cut down to the largest size in each of its parts.
+        """
+        world, row = self.world, self.row
 
         def play(steps: int, longest: int, reseeding: bool) -> list[Step]:
             environment.action_space.seed(0)
-            environment.reset(seed=0)
-            played, start = list[Step](), 0
+            played, start, info = list[Step](), 0, environment.reset(seed=0)[1]
             for number in range(1, steps + 1):
-                action = environment.action_space.sample()
-                played.append(
-                    step := checked(self._call(environment.step, action, False), self.label)
+                action = self._allowed(
+                    environment.action_space.sample(), info, environment.action_space
                 )
-                check_state(step[0], self.form, self.space, self.label)
+                step = checked(self._call(environment.step, action, False), self.label)
+                write_steps([step], row, world, self.label)
+                parts = world.leaves_in(row["state"])
+                state = row["state"][0] if world.is_vector else [abs(part).max() for part in parts]
+                info = step[4]
+                played.append((np.array(state, float), *step[1:]))
                 if step[2] or step[3] or number - start == longest:
                     self._allow(TO_BUILD)
-                    environment.reset(seed=number if reseeding else None)
+                    info = environment.reset(seed=number if reseeding else None)[1]
                     start = number
             return played
 
         # Stored experts were tiled over bounds that one seed gave, so those stay where they can.
-        continues = np.abs(bounds).max() >= UNBOUNDED and size.sample == SIZES[0].sample
+        continues = (
+            np.abs(world.low + world.high).max(initial=0) >= UNBOUNDED
+            and size.sample == SIZES[0].sample
+        )
         if continues:
             once, again = ([s[0].tobytes() for s in play(size.trial, 10, False)] for _ in range(2))
             continues = once == again

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, Any, Self
 
+import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
 from ...protocol.roles import Task
-from ...protocol.specs import StateForm, World
+from ...protocol.specs import Batch
+from ...protocol.support.arrays import Array
 from ...protocol.support.settings import Settings, UsersCode
+from ...protocol.world import World
 from ..simulation import Changing, Model, simulate
 
 Surveyor = Callable[[str, object], dict[str, Any]]
@@ -23,20 +26,36 @@ class TaskSettings(Settings, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def state_names(self) -> list[str]:
-        return [f"state[{dimension}]" for dimension in range(self.world().dimensions)]
+        return [f"state[{dimension}]" for dimension in range(len(self.world().low))]
 
     def model(self) -> Model | None:
         """Dynamics that can be asked about any state, which planning and look-ahead need."""
         return None
 
-    def build(self, seeds: list[int], look_ahead: bool) -> AbstractContextManager[Task]:
-        """The task in one lane for each seed."""
+    def build(self, batch: Batch) -> AbstractContextManager[Task]:
+        """The task in one lane for each of the batch's seeds."""
         model = self.model()
         assert model is not None
-        return nullcontext(simulate(model, self.world(), seeds, look_ahead))
+        return nullcontext(simulate(model, self.world(), batch.seeds, batch.look_ahead))
 
-    def state_form(self) -> StateForm:
-        return StateForm([self.world().dimensions], "float64")
+    def renders(self) -> bool:
+        return True
+
+    def picture(self, state: Array, episode: int) -> Array:
+        """The state as an RGB image."""
+        raise NotImplementedError
+
+    def frame_shape(self) -> list[int]:
+        return list(self.picture(np.array(self.world().low), 0).shape)
+
+    def draw(self, task: Task, questions: Array) -> None:
+        """Fill in each question's `frame`. `task` is what `build` gave."""
+        for asked in questions:
+            asked["frame"] = self.picture(asked["state"], asked["episode"])
+
+    def remarks(self) -> list[str]:
+        """What a user should be told about how it is played."""
+        return []
 
     def surveyed(self, survey: Surveyor) -> Self:
         """These settings, completed by what can be found out only by running the task."""
@@ -54,8 +73,9 @@ class TaskSettings(Settings, frozen=True, kw_only=True):
         """Whether the step cap is no part of the task itself."""
         return False
 
-    def check_evaluation(self) -> None:
-        """Refuse if the student cannot be evaluated without changing its training."""
+    def can_evaluate(self, in_steps: bool) -> bool:
+        """Whether the student can be evaluated without changing its training."""
+        return True
 
     def at_first(self) -> Self:
         """The task before any change that it undergoes, which is what experts know."""

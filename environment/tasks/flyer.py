@@ -6,13 +6,14 @@ Actions: coast, then thrust along +x, -x, +y, -y, +z and -z. A reward is minus t
 import math
 from typing import Any, Literal, NamedTuple
 
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array
 from ...protocol.support.jit import inline, kernel
 from ...protocol.support.rng import uniform
 from ...protocol.support.settings import Count
+from ...protocol.world import World
 from ..simulation import Model
 from .base import Changeable
+from .canvas import BLUE, GROUND, INK, ORANGE, Canvas
 
 X, Y, Z, VX, VY, VZ, ENERGY = range(7)
 BOX = (10.0, 10.0, 4.0)
@@ -95,6 +96,21 @@ class Flyer(Changeable, frozen=True, kw_only=True):
 
     def state_names(self) -> list[str]:
         return ["x", "y", "z", "x velocity", "y velocity", "z velocity", "Energy"]
+
+    def picture(self, state: Array, episode: int) -> Array:
+        """From above. The flyer grows with its height, and the bar is its energy."""
+        canvas = Canvas((360, 360), (-0.5, -0.5), (BOX[X] + 0.5, BOX[Y] + 0.5))
+        canvas.polygon([(0, 0), (BOX[X], 0), (BOX[X], BOX[Y]), (0, BOX[Y])], GROUND)
+        canvas.disc(TARGET, TARGET_RADIUS, ORANGE)
+        change = self.change if episode >= self.change_at else "none"
+        if change == "pillar":
+            canvas.disc(PILLAR, PILLAR_RADIUS, INK)
+        if change == "wall":
+            corners = (0, 0), (1, 0), (1, 1), (0, 1)
+            canvas.polygon([(WALL_X[i], WALL_Y[j]) for i, j in corners], INK)
+        canvas.disc((state[X], state[Y]), 0.15 + 0.06 * state[Z], BLUE)
+        canvas.line([(0, -0.25), (BOX[X] * state[ENERGY] / self.energy, -0.25)], BLUE, pixels=5)
+        return canvas.array()
 
     def model(self) -> Model:
         return self.with_change(Flight(float(self.energy)), CHANGES)

@@ -3,13 +3,16 @@
 import math
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from ...protocol.specs import World
+import numpy as np
+
 from ...protocol.support.arrays import Array
 from ...protocol.support.jit import kernel
 from ...protocol.support.rng import uniform
 from ...protocol.support.settings import Count
+from ...protocol.world import World
 from ..simulation import Model
 from .base import Changeable
+from .canvas import BLUE, GROUND, INK, ORANGE, Canvas, Point
 
 LEFT_WALL, RIGHT_END, TOP_SPEED = -1.2, 0.6, 0.07
 ENGINE, GRAVITY = 0.001, 0.0025
@@ -62,6 +65,26 @@ class MountainCar(Changeable, frozen=True, kw_only=True):
 
     def state_names(self) -> list[str]:
         return ["Position", "Velocity"]
+
+    def picture(self, state: Array, episode: int) -> Array:
+        def hill(position: float, above: float = 0.0) -> Point:
+            """A point this far above the slope, at a right angle to it."""
+            angle = math.atan(1.2 * math.cos(3 * position))
+            height = 0.4 * math.sin(3 * position)
+            return position - above * math.sin(angle), height + above * math.cos(angle)
+
+        canvas = Canvas((480, 280), (-1.26, -0.5), (0.66, 0.62))
+        slope = [hill(position) for position in np.linspace(-1.26, 0.66, 80)]
+        canvas.polygon([*slope, (0.66, -0.5), (-1.26, -0.5)], GROUND)
+        canvas.line(slope, INK)
+        x, y = hill(RIGHT_END if self.printed else 0.5)
+        canvas.line([(x, y), (x, y + 0.18)], INK)
+        canvas.polygon([(x, y + 0.18), (x - 0.1, y + 0.145), (x, y + 0.11)], ORANGE)
+        back, front = state[0] - 0.04, state[0] + 0.04
+        canvas.line([hill(back - 0.02, 0.06), hill(front + 0.02, 0.06)], BLUE, pixels=14)
+        for wheel in (back, front):
+            canvas.disc(hill(wheel, 0.024), 0.022, INK)
+        return canvas.array()
 
     def model(self) -> Model:
         car = Car(self.printed, 0.1 if self.start == "random" else 0.0)

@@ -70,7 +70,7 @@ class RunPlugin(WorkerPlugin):
     launch: LaunchOptions
     requirements: Requirements
     patience: float  # seconds to wait for the scheduler
-    report_every: float  # seconds between counts of episodes
+    report_every: float  # seconds between counts of what was played
 
     def setup(self, worker: distributed.Worker) -> None:
         folder = self.launch.folder if self.launch.folder.is_dir() else Path.cwd()
@@ -78,7 +78,7 @@ class RunPlugin(WorkerPlugin):
         self._pool = WorkerPool(replace(self.launch, folder=folder), self._count, DaskWorker)
         self._lock = threading.Lock()
         self._job: tuple[str, Job] | None = None
-        self._episodes, self._reported = 0, 0.0
+        self._played, self._reported = 0, 0.0
         self.missing = ThreadPoolExecutor(1).submit(self.requirements.missing, folder)  # it is slow
 
     async def teardown(self, worker: distributed.Worker) -> None:
@@ -102,12 +102,12 @@ class RunPlugin(WorkerPlugin):
                 self._job = key, job
             return self._job[1]
 
-    def _count(self, episodes: int) -> None:
+    def _count(self, played: int) -> None:
         with self._lock:
-            self._episodes += episodes
+            self._played += played
             if time.monotonic() - self._reported > self.report_every:
-                self._worker.log_event(self.name, self._episodes)
-                self._episodes, self._reported = 0, time.monotonic()
+                self._worker.log_event(self.name, self._played)
+                self._played, self._reported = 0, time.monotonic()
 
 
 @dataclass(eq=False)

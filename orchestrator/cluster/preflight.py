@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import msgspec
 
+from ...agents.experts.settings import Network
 from ...protocol.support.file_watch import digest
 from ...protocol.support.release import RELEASE, mismatch
 from ...protocol.support.user_modules import import_beside, source_of
@@ -33,6 +34,11 @@ class Requirements(NamedTuple):
         commands = list(dict.fromkeys(agent.program() for agent in agents if agent.program()))
         words = [
             word for command in commands for word in command[1:] if Path(word).suffix in SCRIPTS
+        ]
+        words += [
+            own.expert.load
+            for own in experiment.members
+            if own.needs_expert and isinstance(own.expert, Network)
         ]
         modules = [(code.module, code.folder) for code in experiment.code.values() if code.module]
         return cls(

@@ -1,6 +1,7 @@
 """Shows what a run would do, and does none of it."""
 
 from pathlib import Path
+from typing import Any
 
 from ..experiment.experiment import Experiment
 from ..preparation.forecast import Stage, forecast
@@ -26,18 +27,21 @@ def print_plan(experiment: Experiment, out: Path, keep_stored: bool) -> None:
             for condition, old, new in zip(conditions, stored, missing, strict=True)
         ],
         labels=2,
-        caption=f"Conditions: {len(conditions):,}. Episodes in a session: {keys.episodes:,}.",
+        caption=f"Conditions: {len(conditions):,}. "
+        f"{keys.unit.capitalize()} in a session: {keys.length:,}.",
     )
 
     replays = not keep_stored and needs_replay(manifest, experiment)
     stages = forecast(experiment, missing.tolist(), ((stored > 0) & replays).tolist())
-    total = Stage("In all", *(sum(column) for column in list(zip(*stages, strict=True))[1:]))
+    columns = list(zip(*stages, strict=True))[1:]
+    sums: list[Any] = [None if None in column else sum(column) for column in columns]
+    total = Stage("In all", *sums)
     surveyed = " The task has been surveyed already." * (experiment.survey is not None)
     print_table(
         ["Stage", "Episodes at most", "Steps at most", "Expert calls at most"],
         [
-            [name, *(f"{n:,}" for n in (episodes, episodes * experiment.world.step_cap, calls))]
-            for name, episodes, calls in (*stages, total)
+            [stage.name, *("" if n is None else f"{n:,}" for n in stage[1:])]
+            for stage in (*stages, total)
         ],
         labels=1,
         caption=f"Nothing was written.{surveyed} Results would go to {out}.",

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from ...protocol import rules
 from ...protocol.errors import Fault, broke
+from ...protocol.support.masks import allows
 from ...protocol.support.seeds import derive_seed
 from .scripted import ScriptedEnvironment, ScriptedStudent, ScriptedTeacher, scripted_environment
 
@@ -42,7 +43,10 @@ def lanes_independent(environment: ScriptedEnvironment) -> None:
 
 
 def evaluation(environment: ScriptedEnvironment) -> None:
-    evaluated = _answers(environment, BUDGETS, evaluate_every=1)
+    keys = environment.experiment.keys  # in steps, evaluations interrupt episodes
+    evaluated = _answers(
+        environment, BUDGETS, evaluate_every=max(keys.length // 3, 1) if keys.in_steps else 1
+    )
     _compare(environment, FORGETS_EVALUATIONS, _answers(environment, BUDGETS), evaluated)
 
 
@@ -65,7 +69,8 @@ def _answers(
         # Some sessions swing the car up and some dither, so that lanes end at different ticks.
         draw = derive_seed(session, int(row.episode), int(row.step))
         swing = actions - 1 if row.state[-1] >= 0 else 0
-        return swing if session % 5 == 0 and draw % 16 else draw // 16 % actions
+        action = swing if session % 5 == 0 and draw % 16 else draw // 16 % actions
+        return action if allows(row.mask, action) else int(row.mask.argmax())
 
     def now_and_then(session: int, row: Any) -> int | None:
         period = 2 if session % 5 else 16
@@ -111,7 +116,7 @@ class Check(NamedTuple):
 # fmt: off
 CHECKS = [
     Check("connects", connects, rules.CONNECTS, "a connection from a DEALER socket"),
-    Check("version", connects, rules.SAME_VERSION, "hello with version 1"),
+    Check("version", connects, rules.SAME_VERSION, "hello with version 1 or 2"),
     Check("role", connects, rules.OWN_ROLE, "hello with the role under test"),
     Check("join-lists", lesson, rules.ONE_FLAG_EACH, "one boolean, or one for each lane"),
     Check("well-formed", lesson, rules.WELL_FORMED, "a msgpack map with the listed fields only"),
@@ -121,6 +126,7 @@ CHECKS = [
     Check("deadline", lesson, rules.IN_TIME, "a reply, or busy, in time"),
     Check("action-range", lesson, rules.KNOWN_ACTION,
           "a whole number from 0 to world.actions - 1"),
+    Check("mask", lesson, rules.ALLOWED_ACTION, "an action whose flag in mask is 1"),
     Check("budget", lesson, rules.WITHIN_BUDGET,
           "action -1 where remaining is 0", "teacher"),
     Check("open-only", lesson, rules.ONLY_IF_OPEN,

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...agents.experts import NO_EXPERT
+from ...agents.experts.settings import Nobody
 from ...agents.experts.tiled import from_table
 from ...agents.teachers.base import Learner
 from ...agents.teachers.early import Early
@@ -17,7 +19,7 @@ from ...agents.teachers.vote import Vote
 from ...environment.play_batch import play_batch
 from ...protocol import rows
 from ...protocol.errors import BadInput
-from ...protocol.messages import VERSION, Begin, Join, Progress
+from ...protocol.messages import Begin, Join, Progress
 from ...protocol.referee import bound_action
 from ...protocol.roles import BuiltStudent, BuiltTeacher
 from ...protocol.rows import NO_ACTION
@@ -27,6 +29,7 @@ from ...protocol.support.user_modules import as_in_a_role
 from ...protocol.tick import blank_replies
 from ...protocol.transport.proxies import RemoteStudent, RemoteTeacher
 from ..execution.pairings import File, Pairing, PreparedTeacher, SessionConfig, SessionRef
+from ..execution.worker import records_of
 from ..experiment.experiment import Experiment
 from ..experiment.parsing import assign
 from ..processes.group import Program, run_program
@@ -95,9 +98,9 @@ class ScriptedEnvironment:
         self.role, self.program, self.experiment = role, program, experiment
         self.world = world = experiment.world
         # Arbitrary values, so that no expert has to be planned. A test may put its own here.
-        shape = min(9**world.dimensions, 4096), world.actions
+        shape = min(9 ** len(world.low), 4096), world.actions
         values = np.random.default_rng(0).normal(size=shape)
-        self.expert = from_table(values, world.dimensions, 8)
+        self.expert = from_table(values, world.dimensions, 8) if world.is_vector else {}
         self._built: Any = None
 
     @cached_property
@@ -119,10 +122,11 @@ class ScriptedEnvironment:
         with as_in_a_role(self.experiment.folder, self.experiment.module_folders):
             reports = play_batch(batch, student, [teacher], fused=False)
             parts = [report.finished for report in reports if isinstance(report, Progress)]
-        entry = rows.ledger_entry(self.world.dimensions)
+        entry = rows.ledger_entry(self.world, batch.ledger_states)
+        lanes = list(range(len(budgets)))
         return Lesson(
-            np.frombuffer(b"".join(part.episodes for part in parts), rows.EPISODE),
-            np.frombuffer(b"".join(part.ledger for part in parts), entry),
+            records_of([part.episodes for part in parts], rows.EPISODE, lanes),
+            records_of([part.ledger for part in parts], entry, lanes),
         )
 
     def begin(self, budget: int = 100) -> BuiltStudent | BuiltTeacher:
@@ -130,9 +134,9 @@ class ScriptedEnvironment:
         self.end()
         batch = self._batch({0: budget})
         brief = batch.student if self.role == "student" else batch.teachers[0]
-        begin = Begin(0, VERSION, self.world, batch.episodes, batch.look_ahead, brief)
-        self._built = self.remote.build(begin)
-        self._budget, self._look_ahead = budget, batch.look_ahead
+        frame = self.experiment.task.frame_shape() if batch.frames else []
+        self._begin, self._budget = Begin.of(batch, self.world, brief, frame), budget
+        self._built = self.remote.build(self._begin)
         built: BuiltStudent | BuiltTeacher = self._built
         return built
 
@@ -146,17 +150,14 @@ class ScriptedEnvironment:
         self._built or self.begin()
         usual = {"open": 1, "remaining": self._budget, "previous": -1, "announced": -1}
         _, advice, _, calls = blank_replies(1)
-        self.remote.advise(
-            _row(rows.question(self.world.dimensions), usual | fields), advice, calls
-        )
+        self.remote.advise(_row(self._begin.question_row, usual | fields), advice, calls)
         return None if advice[0].action == rows.NO_ACTION else int(advice[0].action)
 
     def observe(self, **fields: Any) -> int:
         """Show a student one observation. Returns what it announces; `advise` must follow."""
         self._built or self.begin()
-        row = rows.observation(self.world.dimensions, self.world.actions * self._look_ahead)
         announcements = blank_replies(1).announcements
-        self.remote.announce(_row(row, fields), announcements)
+        self.remote.announce(_row(self._begin.observation_row, fields), announcements)
         return int(announcements[0].action)
 
     def advise(self, action: int | None) -> int:
@@ -169,7 +170,8 @@ class ScriptedEnvironment:
     def _batch(self, budgets: Mapping[int, int], evaluate_every: int = 0) -> Batch:
         keys, condition = self.experiment.keys, self.experiment.conditions[0]
         teacher = condition.teacher if self.role == "teacher" else Early()
-        files = {"expert": File("expert", self.expert)}
+        nobody = self.role == "teacher" and isinstance(condition.members[0].expert, Nobody)
+        files = {"expert": File(NO_EXPERT if nobody else "expert", self.expert)}
         refs = [
             SessionRef(
                 Pairing(condition.student, (PreparedTeacher(teacher, budget, files),)), session
@@ -177,7 +179,9 @@ class ScriptedEnvironment:
             for session, budget in budgets.items()
         ]
         task = self.experiment.task
-        config = SessionConfig(task, keys.episodes, keys.seed, "check", evaluate_every)
+        config = SessionConfig(
+            task, keys.length, keys.seed, "check", evaluate_every, in_steps=keys.in_steps
+        )
         return config.batch(refs)
 
 
@@ -198,6 +202,7 @@ def scripted_environment(
         keys[role] = {"kind": "external", "command": words}
     else:
         keys[role] = dict(_BUILT_IN[role])
+    keys.setdefault("student", "random")  # a scripted one plays in its place
     for setting in settings:
         assign(keys, setting)
     experiment = Experiment(cwd, **keys)
@@ -212,6 +217,7 @@ def scripted_environment(
 
 def _row(row: np.dtype[Any], fields: dict[str, Any]) -> Array:
     one = np.zeros(1, row)
+    one["mask"] = 1
     for name, value in fields.items():
         one[name] = value
     return one

@@ -22,6 +22,8 @@ ISOLATED_LANES = 16  # each is a process
 FUSED_LANES = 16  # with no messages to share, few enough lanes to stay in cache
 MAX_WORKERS, MAX_LANES = 1024, 65_536
 BATCH_BYTES = 256 * 2**20
+USUAL_MESSAGE = 2**19  # bytes; a larger one falls out of the cache between its copies
+FRAME_BYTES = 2**22  # a guess, since only the environment knows
 
 Transport = Literal["zmq", "direct", "fused"]
 
@@ -87,6 +89,7 @@ def _transport(config: SessionConfig, pairing: Pairing, packing: Packing) -> Tra
         return packing.transport
     fusable = (
         config.task.model() is not None
+        and pairing.student.compiled
         and all(is_compiled(teacher.files["expert"].arrays) for teacher in pairing.teachers)
         and len({teacher.batch_key for teacher in pairing.teachers}) == 1
     )
@@ -109,10 +112,12 @@ def _lanes(
     if isolated & set(map(program_name, pairings[0].programs)):
         return 1
     usual = LANES if config.task.model() is not None else PYTHON_LANES
+    row = FRAME_BYTES if pairings[0].sees_frames else rows.question(config.world).itemsize
+    usual = min(usual, USUAL_MESSAGE // row)
     return min(
         wanted or min(FUSED_LANES if transport == "fused" else usual, BATCH_BYTES // size),
         usable_memory() // (2 * min(workers, usable_cores()) * size),
-        MAX_BYTES // (2 * config.episodes * rows.EPISODE.itemsize),
+        MAX_BYTES // (2 * row),
         ISOLATED_LANES if isolated else MAX_LANES,
     )
 
@@ -120,7 +125,7 @@ def _lanes(
 def _batch_key(config: SessionConfig, pairing: Pairing, transport: Transport) -> Hashable:
     """A compiled loop holds one kind of teacher; a teacher's process holds any number."""
     teachers = transport == "fused" and tuple(teacher.batch_key for teacher in pairing.teachers)
-    student = pairing.student.batch_key(), pairing.student.looks_ahead()
+    student = pairing.student.batch_key(), pairing.student.looks_ahead(), pairing.sees_frames
     return student, pairing.programs, pairing.class_size, teachers, _isolated(config, pairing)
 
 

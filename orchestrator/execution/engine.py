@@ -146,11 +146,11 @@ class LocalEngine(Engine):
     """Threads suffice, since each only waits for its trio or runs compiled code."""
 
     def __init__(
-        self, workers: int, launch: LaunchOptions, count_episodes: Callable[[int], None]
+        self, workers: int, launch: LaunchOptions, count_played: Callable[[int], None]
     ) -> None:
         self.workers = workers
         self._threads = ThreadPoolExecutor(workers)
-        self._pool = WorkerPool(launch, count_episodes)
+        self._pool = WorkerPool(launch, count_played)
 
     def warm_up(self, trios: int) -> None:
         self._pool.warm_up(min(trios, self.workers))

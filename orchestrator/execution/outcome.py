@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from ...protocol.errors import Fault
 from ...protocol.messages import Done
 from ...protocol.support.arrays import Array
@@ -25,6 +27,9 @@ class Outcome:
         return self
 
     def means(self, column: str) -> dict[tuple[int, int], float]:
-        """The mean over each session's episodes, by tag and session."""
-        means = self.whole().episodes[column].reshape(len(self.lanes), -1).mean(1)
+        """By tag and session: the mean over its whole episodes, or else of its unfinished one."""
+        episodes = self.whole().episodes
+        episodes = episodes[(episodes["unfinished"] == 0) | (episodes["episode"] == 0)]
+        starts = episodes["lane"].searchsorted(range(1, len(self.lanes)))
+        means = [float(own.mean()) for own in np.split(episodes[column], starts)]
         return dict(zip(map(tuple, self.lanes.tolist()), means, strict=True))

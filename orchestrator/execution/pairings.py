@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,16 +11,21 @@ from ...agents.students import STUDENTS
 from ...agents.students.base import StudentSettings
 from ...agents.teachers import TEACHERS
 from ...agents.teachers.base import TeacherSettings
+from ...agents.teachers.sketch import tiled_world
 from ...environment.tasks import TASKS
 from ...environment.tasks.base import TaskSettings
 from ...protocol import rows
 from ...protocol.errors import BadInput
-from ...protocol.specs import Batch, Brief, Lane, Spec, World, evaluations_in
+from ...protocol.specs import Batch, Brief, Lane, Spec, evaluations_in
 from ...protocol.support.arrays import Array, Arrays
+from ...protocol.support.script_objects import PACKED, references_in
 from ...protocol.support.seeds import SEED_BITS, derive_seed
 from ...protocol.support.settings import program_name
+from ...protocol.world import World
 
 SESSION_BYTES = 2 * 2**30
+USUAL_EPISODE = 100  # steps, for a guess at the records of a session in steps
+ROW_COPIES = 8  # in the buffers and messages of a trio
 
 Programs = tuple[tuple[str, ...], ...]
 """The command of the student and of each teacher; empty for those built in."""
@@ -73,6 +78,10 @@ class Pairing:
         return max(teacher.settings.taught_episodes(episodes) for teacher in self.teachers)
 
     @property
+    def sees_frames(self) -> bool:
+        return any(teacher.settings.sees_frames() for teacher in self.teachers)
+
+    @property
     def budget(self) -> int:
         return sum(teacher.budget for teacher in self.teachers)
 
@@ -100,7 +109,7 @@ class SessionConfig:
     """What a set of sessions has in common."""
 
     task: TaskSettings
-    episodes: int
+    length: int  # episodes, or steps
     seed: int
     purpose: str  # each purpose has seeds of its own, so nothing is tuned on reported sessions
     evaluate_every: int = 0
@@ -109,6 +118,8 @@ class SessionConfig:
     keep_teacher: bool = False
     isolated: frozenset[str] = frozenset()  # the users' code whose sessions cannot share a process
     seed_bits: int = SEED_BITS  # of the seeds that programs get
+    in_steps: bool = False
+    large_states: bool = False  # the ledger has states however large they are
 
     @cached_property
     def world(self) -> World:
@@ -144,7 +155,7 @@ class SessionConfig:
         )
         return Batch(
             TASKS.spec(self.task),
-            self.episodes,
+            self.length,
             seeds=[seed(lane.session, "task") for lane in lanes],
             pools=[i - lane.session % lane.pairing.class_size for i, lane in enumerate(lanes)],
             student=student,
@@ -152,19 +163,41 @@ class SessionConfig:
             evaluate_every=self.evaluate_every,
             evaluation_episodes=self.evaluation_episodes,
             look_ahead=first.student.looks_ahead(),
-            taught_episodes=[lane.pairing.taught_episodes(self.episodes) for lane in lanes],
+            taught_episodes=[lane.pairing.taught_episodes(self.length) for lane in lanes],
             alone=alone if any(first.programs) else None,
+            steps=self.length * self.in_steps,
+            frames=first.sees_frames,
+            ledger_states=self.ledger_states,
         )
 
+    @property
+    def ledger_states(self) -> bool:
+        return self.large_states or self.world.fits_a_ledger
+
+    @property
+    def ledger_entry(self) -> np.dtype[Any]:
+        return rows.ledger_entry(self.world, self.ledger_states)
+
+    @property
+    def most_steps(self) -> int:
+        return self.length if self.in_steps else self.length * self.world.step_cap
+
     def bytes_per_lane(self, pairing: Pairing) -> int:
-        advice = self.world.most_advice(pairing.budget, len(pairing.teachers) * self.episodes)
-        evaluations = evaluations_in(self.episodes, self.evaluate_every, self.evaluation_episodes)
+        advice = min(pairing.budget, len(pairing.teachers) * self.most_steps)
+        episodes = self.length // USUAL_EPISODE if self.in_steps else self.length
+        objects = references_in(pairing.programs).values()  # each session has a copy
+        evaluations = evaluations_in(self.length, self.evaluate_every, self.evaluation_episodes)
         size = (
-            pairing.student.bytes_per_lane(self.world, advice)
-            + sum(teacher.settings.bytes_per_lane(self.world) for teacher in pairing.teachers)
+            pairing.student.bytes_per_lane(self.world, advice, self.most_steps)
+            + sum(
+                teacher.settings.bytes_per_lane(tiled_world(self.world))
+                for teacher in pairing.teachers
+            )
             + self.task.bytes_per_lane()
-            + advice * rows.ledger_entry(self.world.dimensions).itemsize
-            + (self.episodes + evaluations) * rows.EPISODE.itemsize
+            + sum(len(PACKED.get(key, b"")) for key in objects)
+            + ROW_COPIES * rows.question(self.world).itemsize
+            + advice * self.ledger_entry.itemsize
+            + (episodes + evaluations) * rows.EPISODE.itemsize
         )
         if size * pairing.class_size > SESSION_BYTES:
             raise BadInput(

@@ -32,7 +32,7 @@ class SharedGenerator(Fault):
 @dataclass
 class Worker:
     launch: LaunchOptions
-    count_episodes: Callable[[int], None] = lambda count: None
+    count_played: Callable[[int], None] = lambda count: None
     stopping: threading.Event = field(default_factory=threading.Event)
     trio: Trio | None = None
     lost: Fault | None = None  # the fault that ended a served trio, which cannot be started again
@@ -52,8 +52,9 @@ class Worker:
                     done = report
                     continue
                 finished.append(report.finished)
-                self.count_episodes(report.episodes_played - played)
-                played = report.episodes_played
+                now = report.steps_played if config.in_steps else report.episodes_played
+                self.count_played(now - played)
+                played = now
                 if self.stopping.is_set():
                     raise Fault("the run was stopped")
         except Fault as error:
@@ -62,13 +63,12 @@ class Worker:
                 code = {name for ref in refs for name in ref.pairing.code}
                 fault = SharedGenerator(str(fault))
                 fault.code = {TASK_CODE} if error.role == "task" else code
+        over = [lane for part in finished for lane in part.lanes]
         return Outcome(
             np.array([(ref.tag, ref.session) for ref in lanes_of(refs)], np.int32),
-            _records([part.episodes for part in finished], rows.EPISODE),
-            _records([part.evaluations for part in finished], rows.EPISODE),
-            _records(
-                [part.ledger for part in finished], rows.ledger_entry(config.world.dimensions)
-            ),
+            records_of([part.episodes for part in finished], rows.EPISODE, over),
+            records_of([part.evaluations for part in finished], rows.EPISODE, over),
+            records_of([part.ledger for part in finished], config.ledger_entry, over),
             done,
             fault,
         )
@@ -115,21 +115,22 @@ class Worker:
         return fault
 
 
-def _records(chunks: list[bytes], row: np.dtype[np.void]) -> Array:
-    """In lane order, and in the order of their making within a lane."""
+def records_of(chunks: list[bytes], row: np.dtype[np.void], lanes: list[int]) -> Array:
+    """Those of these lanes: in lane order, and in the order of their making within a lane."""
     records = np.frombuffer(b"".join(chunks), row)
-    return records[np.argsort(records["lane"], kind="stable")]
+    order = np.argsort(records["lane"], kind="stable")
+    return records.take(order[np.isin(records["lane"], lanes)[order]])
 
 
 class WorkerPool:
     def __init__(
         self,
         launch: LaunchOptions,
-        count_episodes: Callable[[int], None],
+        count_played: Callable[[int], None],
         kind: type[Worker] = Worker,
     ) -> None:
         self.stopping = threading.Event()
-        self._new_worker = partial(kind, launch, count_episodes, self.stopping)
+        self._new_worker = partial(kind, launch, count_played, self.stopping)
         self._free: list[Worker] = []
         self._lock = threading.Lock()
 

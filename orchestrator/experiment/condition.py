@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...agents.experts.settings import ExpertSettings
+from ...agents.experts.settings import ExpertSettings, Nobody
 from ...agents.students.base import StudentSettings
 from ...agents.teachers.base import TeacherSettings
 
@@ -16,7 +16,8 @@ class Member(NamedTuple):
 
     @property
     def needs_expert(self) -> bool:
-        return self.teacher.advises and bool(self.budget or self.teacher.program())
+        teaches = self.teacher.advises and bool(self.budget or self.teacher.program())
+        return teaches and not isinstance(self.expert, Nobody)
 
 
 class Condition(NamedTuple):

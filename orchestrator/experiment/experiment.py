@@ -7,14 +7,13 @@ from collections.abc import Iterable
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import msgspec
-from msgspec import Meta, field
 from msgspec.structs import replace
 
 from ...agents.experts import EXPERTS
-from ...agents.experts.settings import ExpertSettings
+from ...agents.experts.settings import ExpertSettings, Nobody
 from ...agents.students import STUDENTS
 from ...agents.students.base import StudentSettings
 from ...agents.teachers import TEACHERS
@@ -25,7 +24,7 @@ from ...environment.tasks.base import TaskSettings
 from ...protocol.errors import BadInput, Fault, traceback_of, with_traceback
 from ...protocol.specs import Spec
 from ...protocol.support.file_watch import WRITES, Note, digest
-from ...protocol.support.script_objects import PACKED
+from ...protocol.support.script_objects import PACKED, references_in
 from ...protocol.support.settings import (
     Registry,
     Settings,
@@ -37,6 +36,7 @@ from ...protocol.support.settings import (
 from ..processes.survey_question import ask_survey
 from .condition import Condition, Member
 from .fingerprints import agent_fingerprints, fingerprint
+from .keys import Agents, Keys
 from .parsing import (
     DEFAULT_KINDS,
     MAX_CONDITIONS,
@@ -47,27 +47,10 @@ from .parsing import (
     sweep,
 )
 
-MAX_EPISODES = 200_000_000  # over all sessions and conditions
-
-Agents = str | Table | Annotated[list[str | Table], Meta(min_length=1)]
-Budget = Annotated[int, Meta(ge=0, le=10**9)]
 Kind = TypeVar("Kind", bound=Settings)
 Agent = TypeVar("Agent", StudentSettings, TeacherSettings)
 
-
-class Keys(Settings, frozen=True, kw_only=True):
-    task: str | Table
-    episodes: Annotated[int, Meta(ge=1, le=10**6)] = 100
-    sessions: Annotated[int, Meta(ge=1, le=10**7)] = 100  # for each condition
-    seed: Annotated[int, Meta(ge=0)] = 0
-    budget: Budget | Annotated[list[Budget], Meta(min_length=1)] = 100
-    evaluate_every: Annotated[int, Meta(ge=0, le=10**6)] = 0  # by default, see below
-    evaluation_episodes: Annotated[int, Meta(ge=1, le=1000)] = 1
-    tuning_sessions: Annotated[int, Meta(ge=1, le=10**5)] = 32  # for each value tried
-    deadline: Annotated[float, Meta(ge=0.01, le=86_400)] = 60.0  # seconds for one reply
-    expert: str | Table = field(default_factory=dict)
-    student: Agents
-    teacher: Agents
+SURVEY_VERSION = 2  # stored findings of another are found again
 
 
 class Settled(NamedTuple):
@@ -96,18 +79,14 @@ class Experiment:
         self.task = task.surveyed(partial(self._survey, task, asked.deadline, settled))
         self.world = self.task.world()
         self._defaults = self.task.defaults()
-        keys = self._defaults.get("experiment", {}) | keys
-        episodes = check(keys, Keys).episodes
-        earlier = settled.evaluate_every
-        usual = (
-            _usual_evaluate_every(episodes) if earlier is None or earlier > episodes else earlier
-        )
-        self.keys = check({"evaluate_every": usual} | keys, Keys)
+        suited = self._defaults.get("experiment", {})
+        self.keys = Keys.filled(keys, suited, self.task, settled.evaluate_every)
+
         self.expert = self._expert(self.keys.expert, "expert")
         self.budgets = list(dict.fromkeys(_listed(self.keys.budget)))
         self._students = self._agents(STUDENTS, self.keys.student, "student")
         self._teachers = self._agents(TEACHERS, self.keys.teacher, "teacher")
-        self._check_size()
+        self.keys.check_size(len(self._students) * len(self._teachers) * len(self.budgets))
         self.conditions = [
             Condition(student, teacher, budget, self._members(teacher, budget), swept | also_swept)
             for student, swept in self._students
@@ -151,23 +130,23 @@ class Experiment:
     @property
     def objects(self) -> dict[str, bytes]:
         """The Python objects that roles will ask for."""
-        return _objects_of(self.task)
+        return _objects_of(TASKS.table(self.task), self.given)
 
     def _survey(
         self, task: TaskSettings, deadline: float, settled: Settled, module: str, request: object
     ) -> Table:
         asked = {key: value for key, value in TASKS.table(task).items() if key != "folder"}
-        if settled.survey and settled.survey["of"] == fingerprint(asked):
+        if settled.survey and settled.survey["of"] == fingerprint(asked, SURVEY_VERSION):
             findings = settled.survey["findings"]
         else:
             try:
-                found = ask_survey(module, request, self.folder, deadline, _objects_of(task))
+                found = ask_survey(module, request, self.folder, deadline, _objects_of(asked))
             except BadInput as error:
                 raise BadInput(f"task {task.default_name('gym')}: {error}") from None
             except Fault as fault:
                 raise with_traceback(BadInput(str(fault)), traceback_of(fault)) from None
             findings, self.notes = found
-        self.survey = {"of": fingerprint(asked), "findings": findings}
+        self.survey = {"of": fingerprint(asked, SURVEY_VERSION), "findings": findings}
         return dict(findings)
 
     def filled(self) -> Table:
@@ -179,6 +158,7 @@ class Experiment:
             "student": [STUDENTS.table(student) for student, _ in self._students],
             "teacher": [self._filled_teacher(teacher) for teacher, _ in self._teachers],
         }
+        del keys["episodes" if self.keys.in_steps else "steps"]
         plain: Table = json.loads(json.dumps(keys))
         return plain
 
@@ -291,28 +271,20 @@ class Experiment:
         own = teacher.own_budget(self.world)
         return self.budgets if own is None else [own]
 
-    def _check_size(self) -> None:
-        conditions = len(self._students) * len(self._teachers) * len(self.budgets)
-        if conditions > MAX_CONDITIONS:
-            raise BadInput(f"{conditions:,} conditions: the limit is {MAX_CONDITIONS:,}")
-        episodes = conditions * self.keys.sessions * self.keys.episodes
-        if episodes > MAX_EPISODES:
-            raise BadInput(
-                f"conditions × sessions × episodes is {episodes:,}: the limit is {MAX_EPISODES:,}"
-            )
-        if self.keys.evaluate_every > self.keys.episodes:
-            raise BadInput("evaluate_every is more than episodes, so nothing would be evaluated")
-        if self.keys.evaluate_every:
-            self.task.check_evaluation()
-
     def _check_condition(self, condition: Condition) -> None:
         student, teacher = condition.student, condition.teacher
-        for member, _, _ in condition.members:
+        for member, budget, expert in condition.members:
+            if isinstance(expert, Nobody) and budget and member.advises and not member.program():
+                raise BadInput(f'teacher {member.name!r} needs an expert, and its expert is "none"')
+            if member.sees_frames() and not self.task.renders():
+                raise BadInput(
+                    f"teacher {member.name!r} needs frames, which this task cannot render"
+                )
             if isinstance(member, Learner) and member.trained_with:
                 self.student_named(member.trained_with)
         if self.keys.sessions % teacher.class_size:
             raise BadInput(f"sessions must be a multiple of the class_size of {teacher.name!r}")
-        student.bytes_per_lane(self.world, 0)  # refuses settings that do not fit the task
+        student.check_fits(self.world)
         if student.looks_ahead() and self.task.model() is None:
             raise BadInput(f"student {student.name!r} needs look-ahead, which this task lacks")
 
@@ -321,12 +293,8 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _usual_evaluate_every(episodes: int) -> int:
-    """About ten times a session, and as nearly as possible at its end."""
-    choices = range(max(episodes // 13, 1), max(episodes // 8, 1) + 1)
-    return min(choices, key=lambda every: (episodes % every, abs(episodes / every - 10)))
-
-
-def _objects_of(task: TaskSettings) -> dict[str, bytes]:
-    key = getattr(task, "objects", None)
-    return {key: PACKED[key]} if key else {}
+def _objects_of(*tables: Table) -> dict[str, bytes]:
+    keys = [*references_in(tables).values(), *filter(None, (t.get("objects") for t in tables))]
+    if missing := [name for name, key in references_in(tables).items() if key not in PACKED]:
+        raise BadInput(f"{missing[0]} stands for a script's function or class: give it as that did")
+    return {key: PACKED[key] for key in keys}

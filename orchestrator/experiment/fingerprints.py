@@ -1,6 +1,5 @@
 """Short digests of settings, which differ when the settings do."""
 
-import copy
 import hashlib
 import json
 import os
@@ -13,6 +12,7 @@ import msgspec
 
 from ...protocol.errors import BadInput
 from ...protocol.support.file_watch import digest
+from ...protocol.support.script_objects import without_digests
 from .parsing import UNREAD, Table
 
 FREE_TO_CHANGE = ("sessions", "deadline")  # they alter no session's result
@@ -69,8 +69,8 @@ def _short(table: Table, short_names: dict[str, str]) -> Table:
     return table | {"name": short_names[table["name"]]}
 
 
-def _by_content(keys: Table) -> Table:
-    keys = copy.deepcopy(keys)
+def _by_content(filled: Table) -> Table:
+    keys: Table = json.loads(without_digests(json.dumps(filled)))  # those are recorded as code
     for table in _tables(keys):
         table.pop("folder", None)  # the modules there are watched as they are imported
         if table.get("load"):

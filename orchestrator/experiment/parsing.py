@@ -16,6 +16,7 @@ import numpy as np
 from ...protocol.errors import BadInput
 from ...protocol.support.script_objects import pack, split_plain
 from ...protocol.support.settings import Registry
+from .script_parts import with_references
 
 MAX_FILE_BYTES = 2**20
 UNREAD = ("options", "kwargs", "sweep")  # tables that are passed to users' own code as they are
@@ -72,6 +73,8 @@ def assign(keys: dict[str, Any], assignment: str) -> None:
     path: list[str] = []
     for part in key.split("."):
         path.append(part if set(path) & set(UNREAD) else _spelt(part))
+    if (other := {"steps": "episodes", "episodes": "steps"}.get(".".join(path))) in keys:
+        del keys[other]  # a session has one length
     _assign(keys, path, value if set(path) & set(UNREAD) else tidy(value), key)
 
 
@@ -139,7 +142,7 @@ def as_table(value: str | dict[str, Any]) -> dict[str, Any]:
 
 def as_in_a_file(keys: dict[str, Any]) -> dict[str, Any]:
     """Python's keys as plain data. Arguments of the task that are not plain travel as objects."""
-    keys = tidy(keys)
+    keys = with_references(tidy(keys))
     task = keys.get("task")
     if isinstance(task, dict) and isinstance(kwargs := task.get("kwargs"), dict):
         task["kwargs"], objects = split_plain(kwargs)
@@ -156,8 +159,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, PathLike):
         return os.fspath(value)
     raise BadInput(
-        f"{value!r:.60} cannot be a setting: roles are other processes, so name code as "
-        "'module:name'"
+        f"{value!r:.60} cannot be a setting. A task, an expert, a teacher or a student may be a "
+        "function or a class, but not an object that one has made"
     )
 
 

@@ -39,15 +39,17 @@ class RunContext:
     def short(self) -> Packing:
         return Packing("fused", self.lanes, short=True)
 
-    def config(self, purpose: str, episodes: int | None = None, **rest: Any) -> SessionConfig:
+    def config(self, purpose: str, length: int | None = None, **rest: Any) -> SessionConfig:
+        """With no `length`, sessions are as long as the experiment's."""
         keys, task = self.experiment.keys, self.experiment.task
         task = task.isolated() if TASK_CODE in self.isolated else task
         rest |= {"isolated": frozenset(self.isolated), "seed_bits": self.folder.manifest.seed_bits}
-        return SessionConfig(task, episodes or keys.episodes, keys.seed, purpose, **rest)
+        rest = {"in_steps": keys.in_steps and not length} | rest
+        return SessionConfig(task, length or keys.length, keys.seed, purpose, **rest)
 
-    def expert_config(self, purpose: str, episodes: int, **rest: Any) -> SessionConfig:
+    def expert_config(self, purpose: str, length: int, **rest: Any) -> SessionConfig:
         """Experts know the task as it is before any change."""
-        config = self.config(purpose, episodes, **rest)
+        config = self.config(purpose, length, **rest)
         return replace(config, task=config.task.at_first())
 
     def reported_config(self) -> SessionConfig:

@@ -9,9 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...agents.experts import EXPERTS
-from ...agents.experts.function import FunctionFile
 from ...agents.experts.probe import Habits
-from ...agents.experts.settings import ExpertSettings, Function, Learned, Made, Optimal
+from ...agents.experts.settings import ExpertSettings, Function, Learned, Made, Network, Optimal
 from ...agents.experts.tiled import fits, from_table
 from ...environment.planning import plan
 from ...protocol.errors import BadInput
@@ -35,7 +34,7 @@ def obtain_expert(context: RunContext, settings: ExpertSettings) -> File:
     if isinstance(settings, Function):  # known by its code, wherever that is kept
         key = context.key([code.name] if code else [], settings.function, settings.batched)
     else:
-        loaded = isinstance(settings, Made) and settings.load
+        loaded = isinstance(settings, Made | Network) and settings.load
         key = context.key([], content_of(loaded) if loaded else spec)
     if key not in context.experts:
         path = context.folder.path / "experts" / f"{spec.kind}-{key}.npz"
@@ -57,12 +56,12 @@ def _make(context: RunContext, settings: ExpertSettings) -> Stored:
         return Stored(_plan(context, settings), about)
     if isinstance(settings, Learned):
         return Stored(_learn(context, settings), about)
-    assert isinstance(settings, Function)
+    assert isinstance(settings, Function | Network)
     if settings.users_code():
         context.progress.begin("Trying the expert")
         # Not as many as there are actions, or an answer with its axes swapped would fit.
         count = PROBED_STATES - (context.experiment.world.actions == PROBED_STATES)
-        states, file = some_states(context, count), _function_file(context, settings)
+        states, file = some_states(context, count), settings.file(context.experiment.folder)
         about["habits"] = probe_expert(context, file, states, for_habits=True)
     return Stored({}, about)
 
@@ -71,13 +70,13 @@ def _as_file(
     context: RunContext, settings: ExpertSettings, stored: Stored, key: str, path: Path
 ) -> File:
     """What teachers are sent. Only the experiment, never a stored file, names code to run."""
-    if isinstance(settings, Function):
+    if isinstance(settings, Function | Network):
         habits = msgspec.convert(stored.about.get("habits", {}), Habits)
         if code := settings.users_code():
             context.found_out(code._replace(isolated=habits.isolated, repeats=habits.repeats))
         isolated = bool(code and code.name in context.isolated)
         file = replace(
-            _function_file(context, settings),
+            settings.file(context.experiment.folder),
             isolated=isolated,
             uses_torch=habits.uses_torch,
             counters=habits.counters,
@@ -89,11 +88,6 @@ def _as_file(
     if not np.isfinite(stored.arrays["weights"]).all():
         raise BadInput(f"{source} holds an expert whose weights are not finite")
     return stored.file
-
-
-def _function_file(context: RunContext, settings: Function) -> FunctionFile:
-    home, form = str(context.experiment.folder), context.experiment.task.state_form()
-    return FunctionFile(settings.function, settings.folder, settings.batched, home, form)
 
 
 def _judged(context: RunContext, about: dict[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,8 @@ from .tuning import MAX_CANDIDATES
 
 class Stage(NamedTuple):
     name: str
-    episodes: int
+    episodes: int | None  # unknown for sessions in steps
+    steps: int
     expert_calls: int = 0  # states that an expert is asked about
 
 
@@ -28,13 +29,13 @@ def forecast(
 ) -> list[Stage]:
     """For each condition: how many sessions are `missing`, and whether one is to be `replayed`."""
     keys, cap = experiment.keys, experiment.world.step_cap
+    steps = keys.steps or keys.episodes * cap  # of one session
     members = [m for m in experiment.members if m.needs_expert]
     experts = list({repr(member.expert): member.expert for member in members}.values())
     tuned = [member for member in members if member.teacher.is_auto()]
     learners = [m for m in members if isinstance(m.teacher, Learner) and not m.teacher.load]
 
     def calls(member: Member, sessions: int) -> int:
-        steps = keys.episodes * cap
         if not member.needs_expert:
             return 0
         return sessions * (steps if member.teacher.needs_values else min(member.budget, steps))
@@ -42,10 +43,16 @@ def forecast(
     def playing(name: str, counts: Iterable[tuple[Sequence[Member], int]]) -> Stage:
         counts = list(counts)
         asked = sum(calls(member, count) for own, count in counts for member in own)
-        return Stage(name, sum(count for _, count in counts) * keys.episodes, asked)
+        sessions = sum(count for _, count in counts)
+        return Stage(
+            name, None if keys.steps else sessions * keys.episodes, sessions * steps, asked
+        )
+
+    def whole(name: str, episodes: int, expert_calls: int = 0) -> Stage:
+        return Stage(name, episodes, episodes * cap, expert_calls)
 
     def led(name: str, episodes: int) -> Stage:
-        return Stage(name, episodes, episodes * cap)
+        return whole(name, episodes, episodes * cap)
 
     def tuning_sessions(member: Member) -> int:
         size = member.teacher.class_size
@@ -66,21 +73,19 @@ def forecast(
         2 * c.teacher.class_size * again
         for c, again in zip(experiment.conditions, replayed, strict=True)
     ]
-    evaluations = evaluations_in(keys.episodes, keys.evaluate_every, keys.evaluation_episodes)
+    evaluations = evaluations_in(keys.length, keys.evaluate_every, keys.evaluation_episodes)
     stages = [
-        Stage("Playing at random", random_episodes(experiment)),
-        Stage("Trying the expert", probed, probed * 3 * PROBED_STATES),
-        Stage("Learning the expert", learned),
+        whole("Playing at random", random_episodes(experiment)),
+        whole("Trying the expert", probed, probed * 3 * PROBED_STATES),
+        whole("Learning the expert", learned),
         led("Scoring the expert", len(experts) * scored_episodes(experiment)),
         led("The expert's practice", sum(practice.values())),
-        Stage("Sampling states", samplings * SAMPLING_EPISODES, samplings * 2 * SAMPLED_STATES),
+        whole("Sampling states", samplings * SAMPLING_EPISODES, samplings * 2 * SAMPLED_STATES),
         playing("Tuning", (([member], tuning_sessions(member)) for member in tuned)),
         playing("Training teachers", (([m], training_sessions(m.teacher)) for m in learners)),
         playing("Checking stored sessions", zip(panels, replays, strict=True)),
         playing("Teaching", zip(panels, missing, strict=True)),
-        Stage("Evaluating", (sum(missing) + sum(replays)) * evaluations),
+        whole("Evaluating", (sum(missing) + sum(replays)) * evaluations),
     ]
     planned = any(isinstance(expert, Optimal) and not expert.load for expert in experts)
-    return [Stage("Planning the expert", 0)] * planned + [
-        stage for stage in stages if stage.episodes
-    ]
+    return [whole("Planning the expert", 0)] * planned + [stage for stage in stages if stage.steps]

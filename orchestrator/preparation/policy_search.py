@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...agents.teachers.search import Search
+from ...agents.teachers.sketch import tiled_world
 from ...protocol.support.arrays import Arrays
 from ...protocol.support.seeds import derive_seed
 from ..execution.worker import Worker
@@ -24,7 +25,7 @@ def _stages(teacher: Search) -> list[int]:
 
 def _start(context: RunContext, training: Training[Search]) -> Arrays:
     usual = sample_importances(context, training.pairing.teacher.files["expert"]).mean()
-    policy = training.teacher.untrained(training.config.world, float(usual))
+    policy = training.teacher.untrained(tiled_world(training.config.world), float(usual))
     means = policy["weights"][None]
     return {"scale": policy["scale"], "means": means, "spread": np.full(means.size, FIRST_SPREAD)}
 

@@ -73,7 +73,7 @@ def replay_check(context: RunContext, stored: Array, packing: Packing) -> None:
 
 def _play(context: RunContext, refs: list[SessionRef], packing: Packing) -> Samples:
     config, samples = context.reported_config(), dict[int, list[bytes]]()
-    context.progress.begin("Checking stored sessions", len(refs) * config.episodes)
+    context.progress.begin("Checking stored sessions", len(refs) * config.length)
     context.engine.play(config, refs, packing, _first_sessions, samples.update)
     return samples
 

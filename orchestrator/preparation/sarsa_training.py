@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...agents.teachers.sarsa import Sarsa
+from ...agents.teachers.sarsa import EPISODES_IN_STEPS, Sarsa
+from ...agents.teachers.sketch import tiled_world
 from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
 from ...protocol.support.seeds import derive_seed
@@ -59,7 +60,8 @@ def _start(context: RunContext, training: Training[Sarsa]) -> Arrays:
         )
     config, budget = training.config, training.pairing.budget
     seed = derive_seed(config.seed, config.purpose, "tiles")
-    policy = training.teacher.untrained(config.world, budget, config.episodes, seed)
+    episodes = EPISODES_IN_STEPS if config.in_steps else config.length
+    policy = training.teacher.untrained(tiled_world(config.world), budget, episodes, seed)
     return policy | {"finalists": np.zeros((0, *policy["weights"].shape)), "scores": np.zeros(0)}
 
 

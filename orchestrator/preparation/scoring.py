@@ -13,13 +13,16 @@ from .context import RunContext
 from .sampling import at_random, led_by
 
 SCORED_EPISODES = 200
+FEWEST_IN_STEPS = 20  # where sessions are in steps, since a step cap may be far beyond any episode
 NEGLIGIBLE = 0.3  # standard deviations of an episode's reward
 FEWEST_TO_TIE = 10  # episodes: fewer may well be equal by chance
 
 
 def scored_episodes(experiment: Experiment) -> int:
-    """No more than one condition reports."""
-    return min(SCORED_EPISODES, experiment.keys.sessions * experiment.keys.episodes)
+    """No more than one condition is sure to report."""
+    keys = experiment.keys
+    episodes = math.ceil(keys.length / experiment.world.step_cap) if keys.in_steps else keys.length
+    return min(SCORED_EPISODES, max(keys.sessions * episodes, FEWEST_IN_STEPS * keys.in_steps))
 
 
 def random_episodes(experiment: Experiment) -> int:

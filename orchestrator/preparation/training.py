@@ -10,6 +10,7 @@ from ...agents.teachers import TEACHERS
 from ...agents.teachers.base import Learner, TeacherSettings
 from ...agents.teachers.sarsa import Sarsa
 from ...agents.teachers.search import Search
+from ...agents.teachers.sketch import tiled_world
 from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
 from ..execution.pairings import Pairing
@@ -107,8 +108,8 @@ def _complete(context: RunContext, trainings: dict[Path, Training[Learner]]) -> 
     for training in trainings.values():
         stages = stages_of(training.teacher)
         total, done = total + sum(stages), done + sum(stages[: training.stage])
-    episodes = context.experiment.keys.episodes
-    context.progress.begin("Training teachers", total * episodes, done * episodes)
+    length = context.experiment.keys.length
+    context.progress.begin("Training teachers", total * length, done * length)
     context.engine.each(_play_stage, trainings.values(), take)
 
 
@@ -120,7 +121,7 @@ def _open(context: RunContext, pairing: Pairing, path: Path) -> Stored:
     teacher = pairing.teacher.settings
     assert isinstance(teacher, Learner)
     stored, kind = context.load(path, "teacher"), TEACHERS.spec(teacher).kind
-    world = context.experiment.world
+    world = tiled_world(context.experiment.world)
     if stored.about.get("kind") != kind or not teacher.accepts(stored.arrays, world):
         raise BadInput(f"{path} does not hold a {kind!r} teacher")
     return stored

@@ -48,7 +48,7 @@ def _best_values(context: RunContext, pairings: dict[str, Pairing]) -> dict[str,
 
     config, sessions = context.config("tuning"), context.experiment.keys.tuning_sessions
     refs = [ref for i, (*_, own) in enumerate(trials) for ref in first_sessions(own, sessions, i)]
-    context.progress.begin("Tuning", len(lanes_of(refs)) * config.episodes)
+    context.progress.begin("Tuning", len(lanes_of(refs)) * config.length)
     means: dict[tuple[int, int], tuple[float, float]] = {}
     context.engine.play(config, refs, context.long, _reward_and_advice, means.update)
 

@@ -3,6 +3,7 @@
 A row's layout and its session follow from the messages before it.
 """
 
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,6 +27,7 @@ from ...protocol.messages import (
 )
 from ...protocol.support.arrays import Array
 from ...protocol.transport.recording import HEADER, LENGTH, RECORD_FORMAT, SUFFIX, Entry
+from ...protocol.world import MAX_VECTOR
 
 
 def decode(entry: Entry) -> Message | None:
@@ -68,10 +70,9 @@ class Conversation:
             message, Observe | Consult | Announce | Advise | Step
         ):
             return None
-        world = self.begin.world
         row = {
-            Observe: rows.observation(world.dimensions, world.actions * self.begin.look_ahead),
-            Consult: rows.question(world.dimensions),
+            Observe: self.begin.observation_row,
+            Consult: self.begin.question_row,
             Announce: rows.ANNOUNCEMENT,
             Advise: rows.ADVICE,
             Step: rows.STEP,
@@ -80,7 +81,12 @@ class Conversation:
 
 
 def describe_row(row: Any) -> str:
-    return " ".join(f"{name}={row[name].tolist()}" for name in row.dtype.names)
+    def shown(field: Any) -> object:
+        if field.size > MAX_VECTOR or (field.size > 16 and field.dtype == np.uint8):
+            return f"<{field.nbytes:,} bytes, CRC {zlib.crc32(field.tobytes()):08x}>"
+        return field.tolist()
+
+    return " ".join(f"{name}={shown(row[name])}" for name in row.dtype.names if row[name].size)
 
 
 def describe(message: Message | None, data: bytes) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...protocol import messages
 from ...protocol.errors import BadInput, Fault
@@ -95,6 +96,8 @@ def _meaning(talk: Conversation, message: Message) -> object:
         lanes = len(talk.begin.brief.lanes)
         flags = message.announcements, message.watches, message.advises
         return message.seq, [flag if isinstance(flag, list) else [flag] * lanes for flag in flags]
+    if isinstance(message, Begin):  # version 1 did not describe the task's own form
+        return messages.encode(replace(message, world=replace(message.world, form=None)))
     rows, asked = talk.rows_of(message), talk.request
     if rows is not None and asked is not None and "lane" not in (rows.dtype.names or ()):
         playing = np.logical_not(asked["terminated"] | asked["truncated"])

@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ...protocol.errors import BadInput
-from ...protocol.specs import World
 from ...protocol.support.arrays import Array
 from ...protocol.support.settings import suggestion
+from ...protocol.world import World
 from ..results.curves import SPENDING_SESSIONS, spending_curves
 from ..results.finished_run import FinishedRun
 from ..results.statistics import with_units
@@ -25,6 +25,7 @@ NARROWEST, WIDEST = 2.0, 40.0  # inches
 MAX_PANELS, MAX_LINES, MAX_MAPS, MAX_TRAININGS = 12, 12, 24, 7
 MAP_BINS = 48
 NARROWEST_MAP = 2.1  # inches
+_NO_CURVE = pl.DataFrame(schema=dict.fromkeys(("x", "mean", "low", "high"), pl.Float64))
 
 Only = Mapping[str, object]
 """For some of task, student, teacher and budget: the value to draw, or a list of them."""
@@ -74,7 +75,7 @@ def pictures_of(
         yield Picture(
             "unaided",
             "The student unaided",
-            "Alone, greedy and not learning, after each number of episodes.",
+            "Alone, greedy and not learning, after so much training.",
             learning(evaluated, measure, True, width),
         )
 
@@ -90,12 +91,13 @@ def pictures_of(
             f"Pieces of advice given so far, in each of up to {SPENDING_SESSIONS} sessions.",
             spending(shown, width),
         )
+    if mapped := [s for s in advised if _world(s).is_vector]:
         yield Picture(
             "map",
             "Where advice was given",
             "White cells had none."
-            + f" The first {MAX_MAPS} conditions." * (len(advised) > MAX_MAPS),
-            advice_maps(advised, width),
+            + f" The first {MAX_MAPS} conditions." * (len(mapped) > MAX_MAPS),
+            advice_maps(mapped, width),
         )
     if learned := [s for s in advised if s.condition.learned]:
         yield Picture(
@@ -109,8 +111,11 @@ def pictures_of(
 
 @styled
 def learning(shown: Sequence[Shown], measure: str, unaided: bool, width: float) -> Figure:
-    lines = _lines(shown, lambda run: run.curves(measure, unaided))
-    return curve_panels(lines, "Episodes played", f"{measure.capitalize()} per episode", width)
+    unit = "steps" if any(s.run.manifest.unit == "steps" for s in shown) else "episodes"
+    lines = _lines(shown, lambda run: run.curves(measure, unaided, unit))
+    return curve_panels(
+        lines, f"{unit.capitalize()} played", f"{measure.capitalize()} per episode", width
+    )
 
 
 @styled
@@ -195,7 +200,7 @@ def _lines(
     }
     lines: dict[str, dict[str, pl.DataFrame]] = defaultdict(dict)
     for s in shown:
-        lines[s.panel][s.line] = parts[s.run.folder][s.key]
+        lines[s.panel][s.line] = parts[s.run.folder].get(s.key, _NO_CURVE)
     return lines
 
 

@@ -60,8 +60,8 @@ def table_of(run: FinishedRun, title: str) -> TextTable:
         experts += f" Random play earns {random.reward:.1f}."
     caption = (
         f"{run.manifest.conditions[0].task}: {keys['sessions']:,} sessions of "
-        f"{keys['episodes']:,} episodes for each row. Means with 95% intervals; differences are "
-        f"between sessions on the same seeds. {explanation(run)}{experts}"
+        f"{run.manifest.length:,} {run.manifest.unit} for each row. Means with 95% intervals; "
+        f"differences are between sessions on the same seeds. {explanation(run)}{experts}"
     )
     tuned = dict.fromkeys(name for c in run.manifest.conditions for name in c.tuned)
     return TextTable(title, caption, *summary_table(run.summary, list(tuned)), 2, remarks(run))

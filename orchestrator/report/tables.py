@@ -28,7 +28,8 @@ class TextTable(NamedTuple):
 
 def measure_of(summary: pl.DataFrame) -> str:
     """Steps where every step costs about 1, as in the paper; elsewhere the reward."""
-    return "steps" if ((summary["steps"] + summary["reward"]).abs() <= 1.001).all() else "reward"
+    gaps = (summary["steps"] + summary["reward"]).abs().drop_nulls()
+    return "steps" if len(gaps) and (gaps <= 1.001).all() else "reward"
 
 
 def summary_table(
@@ -95,6 +96,10 @@ def remarks(run: FinishedRun) -> list[str]:
             f"The step cap of {manifest.imposed_cap:,}, which is not the task's own, cut "
             f"{cut[0]:,} episodes{evaluations}. `task.step_cap` sets it."
         )
+    if short := run.sessions["reward"].null_count():
+        said.append(
+            f"{short:,} sessions ended no episode, so the means in training leave them out."
+        )
     random, as_random = manifest.random_play, []
     for condition, row in zip(manifest.conditions, run.summary.iter_rows(named=True), strict=True):
         if row["diverged"]:
@@ -119,7 +124,8 @@ def remarks(run: FinishedRun) -> list[str]:
 
 def _reached(row: dict[str, Any]) -> float:
     """The student's reward at the end, alone if it was evaluated."""
-    return float(row.get("final_reward", row["late_reward"]))
+    reached = row.get("final_reward", row["late_reward"])
+    return math.inf if reached is None else float(reached)
 
 
 def with_interval(row: dict[str, Any], name: str, sign: str = "") -> str:

@@ -39,6 +39,47 @@ def learning_curves(
     return _labelled(curves.with_columns(POSSIBLE), conditions)
 
 
+def spaced(count: int, unit: int) -> list[int]:
+    """Multiples of the unit up to `count` of them, evenly spread and not too many."""
+    return sorted({math.ceil(count * n / MAX_POINTS) * unit for n in range(1, MAX_POINTS + 1)})
+
+
+def curves_in_steps(
+    parts: Iterable[pl.DataFrame], measure: str, marks: list[int], manifest: Manifest
+) -> pl.DataFrame:
+    """After each number of `total_steps`: the measure, `_low` and `_high`.
+
+    A session's value is the mean of its whole episodes that ended since the mark before, or else
+    its latest value. Leaving it out would favour the sessions whose episodes are short.
+    """
+    at, session = pl.Series("total_steps", marks), ["condition", "unit", "session"]
+    mark = pl.lit(at).gather(pl.lit(at).search_sorted(pl.col("total_steps")))
+    values = []
+    for part in parts:
+        rows = with_units(part.lazy(), manifest.conditions)
+        whole = rows.filter(~pl.col("unfinished")) if "unfinished" in part.columns else rows
+        ended = whole.filter(pl.col("total_steps") <= marks[-1]).group_by(
+            *session, mark, maintain_order=True
+        )
+        values.append(
+            rows.select(session)
+            .unique(maintain_order=True)
+            .join(at.to_frame().lazy(), how="cross", maintain_order="left_right")
+            .join(
+                ended.agg(pl.col(measure).mean()),
+                on=[*session, at.name],
+                how="left",
+                maintain_order="left",
+            )
+            .with_columns(pl.col(measure).forward_fill().over(session))
+            .collect(engine="in-memory")
+        )
+    # A curve starts once every session has ended an episode.
+    point = ["condition", "total_steps"]
+    known = pl.concat(values).lazy().filter(pl.col(measure).null_count().over(point) == 0)
+    return _labelled(estimate(known, point, [measure]).with_columns(POSSIBLE), manifest.conditions)
+
+
 def spending_curves(
     episodes: pl.LazyFrame, ledger: pl.LazyFrame, manifest: Manifest
 ) -> pl.DataFrame:

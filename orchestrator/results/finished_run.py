@@ -1,6 +1,5 @@
 """Reads a finished run."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,11 +11,10 @@ import msgspec
 import polars as pl
 
 from ...protocol.errors import BadInput
-from ...protocol.specs import evaluations_in
 from ...protocol.support.settings import suggestion
 from ..storage.manifest import KEY, ConditionRecord, Manifest
 from ..storage.tables import ROWS_AT_ONCE
-from .curves import learning_curves
+from .curves import curves_in_steps, learning_curves, spaced
 from .statistics import shared_unit
 from .summary import differences, measures_in, sessions_of, summarise
 
@@ -90,8 +88,15 @@ class FinishedRun:
         """The `sessions` of one of the record's conditions."""
         return self.sessions.lazy().filter(**condition.key)
 
-    def curves(self, measure: str = "steps", unaided: bool = False) -> pl.DataFrame:
-        """The learning curves: after each number of `episodes`, a mean with its interval."""
+    def curves(
+        self, measure: str = "steps", unaided: bool = False, against: str | None = None
+    ) -> pl.DataFrame:
+        """The learning curves: a mean and its interval, `against` "episodes" or "steps".
+
+        The default is the unit of the run's sessions. Steps are in the column `total_steps`.
+        """
+        if (against := against or self.manifest.unit) not in ("steps", self.manifest.unit):
+            raise BadInput(f"this run's curves cannot be drawn against {against!r}: choose 'steps'")
         if measure not in CURVES:
             raise BadInput(f"no curve shows {measure!r}{suggestion(measure, CURVES)}")
         if unaided and not self.evaluated:
@@ -101,7 +106,19 @@ class FinishedRun:
                 "this task does not say when an episode is a success: see `task.success`"
             )
         parts = self.parts("evaluations" if unaided else "episodes")
-        return learning_curves(parts, measure, self.manifest)
+        if against == "episodes":
+            return learning_curves(parts, measure, self.manifest)
+        return curves_in_steps(parts, measure, self._marks(unaided), self.manifest)
+
+    def _marks(self, unaided: bool) -> list[int]:
+        """The numbers of steps at which a curve has points. Every session reaches them all."""
+        most, every = self.manifest.length, self.manifest.experiment["evaluate_every"]
+        if self.manifest.unit == "episodes":
+            lengths = self.scan("episodes").group_by(*KEY, "session").agg(pl.col("steps").sum())
+            most = lengths.select(pl.col("steps").min()).collect().item()
+        elif unaided:
+            return spaced(most // every, every)
+        return spaced(most, 1)
 
     @property
     def evaluated(self) -> bool:
@@ -113,14 +130,17 @@ class FinishedRun:
 
     def parts(self, table: str) -> Iterator[pl.DataFrame]:
         """The episodes or evaluations in order, as frames of whole sessions that fit in memory."""
-        keys, file = self.manifest.experiment, self._file(table)
-        rows = keys["episodes"]  # of one session
-        if table == "evaluations":
-            rows = evaluations_in(rows, keys["evaluate_every"], keys["evaluation_episodes"])
-        size = math.ceil(ROWS_AT_ONCE / rows) * rows
+        file, start, size = self._file(table), 0, ROWS_AT_ONCE
         with self.reading(table):
-            for start in range(0, file.select(pl.len()).collect().item(), size):
-                yield file.slice(start, size).collect().filter(self._is_finished).rechunk()
+            total = file.select(pl.len()).collect().item()
+            while start < total:
+                part = file.slice(start, size).collect()
+                if start + size < total:  # its last session may go on
+                    last = part.select(*KEY, "session").row(-1, named=True)
+                    part = part.head(len(part) - len(part.filter(**last)))
+                start, size = start + len(part), size if len(part) else 2 * size
+                if len(part):
+                    yield part.filter(self._is_finished).rechunk()
 
     @contextmanager
     def reading(self, table: str) -> Iterator[None]:
@@ -156,5 +176,21 @@ class FinishedRun:
                 pl.lit(None, pl.Boolean).alias("diverged"),
             )
             place = names.index("look_aheads") + 1
-            return file.select(*names[:place], *unknown, *names[place:])
+            file = file.select(*names[:place], *unknown, *names[place:])
+        if table != "ledger" and "total_steps" not in file.collect_schema():
+            return self._with_total_steps(table, file)
         return file
+
+    def _with_total_steps(self, table: str, file: pl.LazyFrame) -> pl.LazyFrame:
+        """For formats 1 and 2, whose sessions were all in episodes."""
+        names, episode = file.collect_schema().names(), [*KEY, "session", "episode"]
+        if table == "episodes":
+            total = pl.col("steps").cum_sum().over(*KEY, "session")
+            file = file.with_columns(total_steps=total, unfinished=False)
+            last, added = "diverged", ["total_steps", "unfinished"]
+        else:
+            totals = self._file("episodes").select(*episode, "total_steps")
+            file = file.join(totals, on=episode, how="left", maintain_order="left")
+            last, added = "success", ["total_steps"]
+        place = names.index(last) + 1
+        return file.select(*names[:place], *added, *names[place:])

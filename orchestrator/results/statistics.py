@@ -42,14 +42,17 @@ def estimate(frame: pl.LazyFrame, by: Sequence[str], measures: Sequence[str]) ->
         .agg(pl.col(measures).mean())
         .group_by(by, maintain_order=True)
         .agg(
-            pl.len().alias("units"),
+            pl.col(measures).count().name.suffix("_units"),
             pl.col(measures).mean(),
             pl.col(measures).std().name.suffix("_sd"),
         )
         .collect(engine="in-memory")  # streaming adds floats in an order that varies
     )
-    units = spreads["units"].to_numpy().astype(float)
-    reach = pl.Series(stdtrit(units - 1, 0.975) / np.sqrt(units))
+
+    def reach(name: str) -> pl.Expr:
+        units = spreads[f"{name}_units"].to_numpy().astype(float).clip(1)
+        return pl.lit(pl.Series(stdtrit(units - 1, 0.975) / np.sqrt(units))) * pl.col(f"{name}_sd")
+
     return spreads.select(
         *by,
         *(
@@ -57,8 +60,8 @@ def estimate(frame: pl.LazyFrame, by: Sequence[str], measures: Sequence[str]) ->
             for name in measures
             for column in (
                 pl.col(name),
-                (pl.col(name) - reach * pl.col(f"{name}_sd")).alias(f"{name}_low"),
-                (pl.col(name) + reach * pl.col(f"{name}_sd")).alias(f"{name}_high"),
+                (pl.col(name) - reach(name)).alias(f"{name}_low"),
+                (pl.col(name) + reach(name)).alias(f"{name}_high"),
             )
         ),
     )

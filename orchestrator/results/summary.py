@@ -13,17 +13,19 @@ MEASURES = ("steps", "reward", "success", "late_steps", "late_reward")
 UNAIDED = ("unaided_steps", "unaided_reward", "final_steps", "final_reward")
 AGAINST_NONE = ("steps", "reward", "unaided_steps", "unaided_reward")
 TOTALS = ("advice", "watched", "look_aheads", "expert_calls")
-LATE_SHARE = 0.2  # of a session's episodes, for `late_steps` and `late_reward`
+LATE_SHARE = 0.2  # of a session, for `late_steps` and `late_reward`
 
 Parts = Iterable[pl.DataFrame]  # a table, cut between sessions
 
 
 def sessions_of(episodes: Parts, evaluations: Parts | None, manifest: Manifest) -> pl.DataFrame:
-    late = pl.col("episode") >= int(manifest.experiment["episodes"] * (1 - LATE_SHARE))
+    played = pl.col("total_steps") - 1 if manifest.unit == "steps" else pl.col("episode")
+    whole = ~pl.col("unfinished")
+    late = whole & (played >= int(manifest.length * (1 - LATE_SHARE)))
     cut = ((pl.col("steps") == (manifest.imposed_cap or -1)) & ~pl.col("terminated")).sum()
     sessions = _by_session(
         episodes,
-        pl.col("steps", "reward", "success").mean(),
+        pl.col("steps", "reward", "success").filter(whole).mean(),
         pl.col("steps", "reward").filter(late).mean().name.prefix("late_"),
         *(_if_known(name, pl.col(name).sum()) for name in TOTALS),
         _if_known("diverged", pl.col("diverged").any()),
@@ -31,7 +33,7 @@ def sessions_of(episodes: Parts, evaluations: Parts | None, manifest: Manifest) 
     )
     if evaluations is None:
         return sessions
-    last = pl.col("episode") == pl.col("episode").max()
+    last = pl.col("total_steps") == pl.col("total_steps").max()
     alone = _by_session(
         evaluations,
         pl.col("steps", "reward").mean().name.prefix("unaided_"),

@@ -61,7 +61,9 @@ def load(path: Path, role: str, task: TaskSettings) -> Stored:
     if made_for != (wanted := _identity(task)):
         same = made_for["name"] == wanted["name"]
         other = "other states or actions" if same else repr(made_for["name"])
-        bounds = f" (task.low = {made_for['low']}, task.high = {made_for['high']})" * same
+        bounds = f" (task.low = {made_for['low']}, task.high = {made_for['high']})" * (
+            same and bool(made_for["low"])
+        )
         raise BadInput(f"{path} was made for another task: {other}{bounds}, not {wanted['name']!r}")
     return Stored(arrays, about)
 
@@ -70,4 +72,7 @@ def _identity(task: TaskSettings) -> dict[str, Any]:
     """What a file depends on. Other starts leave it usable."""
     world = msgspec.to_builtins(task.world())
     name = task.default_name(TASKS.spec(task).kind)
-    return {"name": name, **{key: world[key] for key in ("actions", "low", "high")}}
+    shapes = (
+        {} if world["low"] else {"shapes": [leaf.shape for leaf in task.world().own_form.leaves()]}
+    )
+    return {"name": name, **{key: world[key] for key in ("actions", "low", "high")}, **shapes}

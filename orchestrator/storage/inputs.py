@@ -10,11 +10,12 @@ import math
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ...protocol.errors import Fault
 from ...protocol.support.file_watch import WRITES, Note, digest, users_file
+from ...protocol.support.script_objects import references_in
 from ...protocol.support.settings import UsersCode
 from ...protocol.support.user_modules import source_of
 from ..experiment.fingerprints import fingerprint
@@ -27,10 +28,15 @@ NATIVE |= {".parquet", ".png", ".pt", ".safetensors", ".sqlite", ".tflite", ".ur
 _QUOTED = re.compile(r"""["'`]([\w./~ -]{1,200})["'`]""")
 
 
-def changed_files(record: CodeRecord, home: Path, surveyed: list[Note]) -> list[str]:
-    """A survey may just have rewritten a file, which then counts as the survey first found it."""
+def changed_files(
+    record: CodeRecord, home: Path, surveyed: list[Note], objects: Mapping[str, str] = {}
+) -> list[str]:
+    """A survey may just have rewritten a file, which then counts as the survey first found it.
+
+    A script's functions and classes count as files too, and `objects` has their digests.
+    """
     first = {note.path: note for note in reversed(surveyed) if note.path in record.rewritten}
-    found = {
+    found = dict(objects) | {
         path: record.rewritten[path] if note.use in WRITES else note.digest
         for path, note in first.items()
     }
@@ -73,7 +79,9 @@ class Inputs:
 
     def name(self, code: UsersCode) -> None:
         """Before it plays: add the files that its settings name."""
-        self.records.setdefault(code.name, CodeRecord())
+        record = self.records.setdefault(code.name, CodeRecord())
+        if objects := references_in(code.arguments):
+            record.files, record.watched = record.files | objects, True
         source = code.module and source_of(code.module, code.folder)
         for word in [*_words(code.arguments), *([str(source)] if source else [])]:
             self._add_named(code.name, self.home / os.path.expanduser(word))  # noqa: PTH111

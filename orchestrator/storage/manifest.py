@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Struct, field
 
 from ...protocol.errors import BadInput
-from ...protocol.specs import World
 from ...protocol.support.seeds import SEED_BITS
+from ...protocol.world import World
 
-FORMAT = 2
+FORMAT = 3
 KEY = ("task", "student", "teacher", "budget")
 """What names a condition, in every table."""
 
@@ -94,13 +94,23 @@ class Manifest(Struct, frozen=True, kw_only=True):
     conditions: list[ConditionRecord] = field(default_factory=list)
     messages: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def unit(self) -> str:
+        return "steps" if "steps" in self.experiment else "episodes"
+
+    @property
+    def length(self) -> int:
+        """Of a session, in its `unit`."""
+        return int(self.experiment[self.unit])
+
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / "run.json"
     try:
         stored = json.loads(path.read_bytes())
-        if (found := stored["format"]) in (1, FORMAT):
-            return msgspec.convert(_from_format_1(stored) if found == 1 else stored, Manifest)
+        if (found := stored["format"]) in (1, 2, FORMAT):
+            stored = _from_format_1(stored) if found == 1 else stored  # format 3 only adds to 2
+            return msgspec.convert(stored | {"format": FORMAT}, Manifest)
     except OSError as error:
         raise BadInput(f"{folder} holds no run: cannot read run.json: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
@@ -115,4 +125,4 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     programs = stored.get("programs", {})
     files = {path: own for path, own in programs.items() if Path(path).suffix in SCRIPTS}
     code = {UNATTRIBUTED: {"files": files, "watched": True, "reported": True}} if files else {}
-    return stored | {"format": FORMAT, "code": code, "seed_bits": 48}
+    return stored | {"code": code, "seed_bits": 48}

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ...protocol.errors import BadInput
 from ...protocol.support.file_watch import TASK_CODE, digest
+from ...protocol.support.script_objects import references_in
 from ..experiment.experiment import UNSETTLED, Experiment, Settled
 from ..experiment.fingerprints import identity, without_absolute_paths
 from .inputs import changed_files
@@ -98,15 +99,16 @@ def _current_code(
     folder: Path, experiment: Experiment, records: dict[str, CodeRecord], keep_stored: bool
 ) -> dict[str, CodeRecord]:
     """Code may be mended until it has played a stored session. Code that is left out may return."""
-    current, home = dict(records), experiment.folder
+    current, home, objects = dict(records), experiment.folder, references_in(experiment.given)
     for name in records.keys() & {*experiment.code, UNATTRIBUTED}:
         record = records[name]
-        if not (changed := changed_files(record, home, experiment.notes)):
+        if not (changed := changed_files(record, home, experiment.notes, objects)):
             continue
         if not record.reported:
             current[name] = CodeRecord(revision=record.revision + 1)
         elif keep_stored:
-            current[name] = replace(record, files={p: digest(home / p) for p in record.files})
+            files = {path: objects.get(path) or digest(home / path) for path in record.files}
+            current[name] = replace(record, files=files)
         else:
             raise Mismatch(f"{changed[0]} has changed since it was used in {folder}: {REMEDY}")
     return current

@@ -23,7 +23,7 @@ from ...protocol.support.arrays import Array, Arrays
 from ..execution.outcome import Outcome
 from .atomic import replacing
 
-FORMAT = 2
+FORMAT = 3
 TABLES = ("episodes", "evaluations", "ledger")
 WRITERS = 4  # on a large cluster, shards come faster than a disk confirms them one by one
 
@@ -143,20 +143,29 @@ def _read(path: Path, *names: str) -> Arrays | None:
     content = io.BytesIO(path.read_bytes())
     try:
         with zipfile.ZipFile(content) as archive:
-            shard = {
-                name: np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
-                for name in ("about", *names)
-            }
-        found = json.loads(str(shard["about"]))["format"]
-        return _from_format_1(shard) if found == 1 else shard if found == FORMAT else None
+            shard = {name: _array(archive, name) for name in ("about", *names)}
+            found = json.loads(str(shard["about"]))["format"]
+            if found in (1, 2):
+                return _from_earlier_format(shard, _array(archive, "episodes"))
+        return shard if found == FORMAT else None
     except _DAMAGE:
         return None
 
 
-def _from_format_1(shard: Arrays) -> Arrays:
-    """Its episodes did not say how often the expert was called, or whether the student diverged."""
+def _array(archive: zipfile.ZipFile, name: str) -> Array:
+    array: Array = np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+    return array
+
+
+def _from_earlier_format(shard: Arrays, episodes: Array) -> Arrays:
+    """Formats 1 and 2 had no sessions in steps, and 1 lacked `expert_calls` and `diverged`."""
+    earlier = np.concatenate([[0], episodes["steps"].cumsum(dtype=np.int64)])
     for table in shard.keys() & {"episodes", "evaluations"}:
-        old, shard[table] = shard[table], np.zeros(len(shard[table]), rows.EPISODE)
-        for name in rows.EPISODE.names or ():
-            shard[table][name] = old[name] if name in (old.dtype.names or ()) else rows.UNKNOWN
+        old, new = shard[table], np.zeros(len(shard[table]), rows.EPISODE)
+        new["expert_calls"] = new["diverged"] = rows.UNKNOWN
+        for name in old.dtype.names or ():
+            new[name] = old[name]
+        first = episodes["lane"].searchsorted(old["lane"])
+        new["total_steps"] = earlier[first + old["episode"] + 1] - earlier[first]
+        shard[table] = new
     return shard

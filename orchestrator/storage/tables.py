@@ -18,6 +18,7 @@ from polars.io.plugins import register_io_source
 from ...protocol.errors import Fault
 from ...protocol.rows import NO_ACTION, UNKNOWN
 from ...protocol.support.arrays import Array
+from ...protocol.world import World
 from .atomic import replacing
 from .manifest import KEY, ConditionRecord
 from .shards import TABLES, read_table
@@ -36,11 +37,13 @@ _COLUMNS = {
         pl.col("advice", "watched", "look_aheads").cast(pl.Int64),
         pl.when(pl.col("expert_calls") != UNKNOWN).then(pl.col("expert_calls").cast(pl.Int64)),
         pl.when(pl.col("diverged") != UNKNOWN).then(pl.col("diverged").cast(pl.Boolean)),
+        pl.col("total_steps"),
+        pl.col("unfinished").cast(pl.Boolean),
     ),
-    "evaluations": _EPISODE,
+    "evaluations": (*_EPISODE, pl.col("total_steps")),
     "ledger": (
         *(pl.col(name).cast(pl.Int64) for name in ("session", "episode", "step")),
-        pl.col("state").arr.to_list(),
+        pl.col("state").cast(pl.List(pl.Float64)),
         pl.col("giver"),
         *(pl.col(name).cast(pl.Int64) for name in ("announced", "advised", "remaining")),
         pl.when(pl.col("worse") != NO_ACTION).then(pl.col("worse").cast(pl.Int64)),
@@ -53,7 +56,7 @@ TRAINING = pl.when(pl.col("trainings") > 1).then(
 
 
 def write_tables(
-    folder: Path, sessions: int, conditions: list[ConditionRecord], evaluated: bool
+    folder: Path, sessions: int, conditions: list[ConditionRecord], evaluated: bool, world: World
 ) -> None:
     for table in TABLES:
         if table == "evaluations" and not evaluated:
@@ -69,7 +72,7 @@ def write_tables(
                 raise Fault(
                     f"stored sessions have gone from {folder}: the same command plays them again"
                 )
-            _sink((_label(rows, table, conditions) for rows in index.in_order()), draft)
+            _sink((_label(rows, table, conditions) for rows in index.in_order(world)), draft)
 
 
 class _Index:
@@ -95,7 +98,7 @@ class _Index:
     def missing(self) -> bool:
         return bool((self.offsets < 0).any())
 
-    def in_order(self) -> Iterator[pl.DataFrame]:
+    def in_order(self, world: World) -> Iterator[pl.DataFrame]:
         """Whole sessions, by condition and number, about `ROWS_AT_ONCE` rows at a time."""
         parts = (self.counts.cumsum() - self.counts) // ROWS_AT_ONCE
         cuts = [0, *np.flatnonzero(np.diff(parts)) + 1, len(parts)]
@@ -108,8 +111,13 @@ class _Index:
                 content += self.scratch.read(count * self.row.itemsize)
             records = np.frombuffer(content, self.row)
             condition, session = np.divmod(np.arange(start, end).repeat(counts), self.sessions)
-            columns = {name: records[name].copy() for name in self.row.names or ()}
+            columns = {
+                name: records[name].copy() for name in self.row.names or () if name != "mask"
+            }
+            if "state" in columns:
+                columns["state"] = world.flat(columns["state"]).astype(float, copy=False)
             rows = pl.DataFrame({"condition": condition, "session": session, **columns})
+            rows = rows if "state" in columns else rows.with_columns(state=None)
             yield rows.with_columns(success_known=self.success_known)
 
 

@@ -7,6 +7,7 @@ import pkgutil
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
 
@@ -15,6 +16,7 @@ from msgspec import Meta, Struct, inspect
 
 from ..errors import BadInput
 from ..specs import Spec
+from .script_objects import without_digests
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Number = Annotated[float, Meta(ge=-1e12, le=1e12)]
@@ -28,6 +30,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A table of an experiment file. `__post_init__` may raise ValueError to refuse it."""
 
     internal: ClassVar[tuple[str, ...]] = ()  # fields that roles are sent, and users never write
+    # Fields that stored runs may lack. When empty or false they are left out, so that digests hold.
+    added_later: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def presets(cls, table: Mapping[str, Any]) -> dict[str, Any]:
@@ -136,7 +140,10 @@ class Registry(Generic[Kind]):
     def spec(self, settings: Kind, **files: str) -> Spec:
         path = f"{type(settings).__module__}:{type(settings).__name__}"
         kind = next(k for k, found in self.kinds.items() if f"{self.package}.{found}" == path)
-        return Spec(kind, msgspec.to_builtins(settings), files)
+        table = msgspec.to_builtins(settings)
+        return Spec(
+            kind, {k: v for k, v in table.items() if v or k not in settings.added_later}, files
+        )
 
 
 class AgentSettings(Settings, frozen=True, kw_only=True):
@@ -165,9 +172,15 @@ class UsersCode(NamedTuple):
 
 def program_name(command: Sequence[str]) -> str:
     """The command without the folders of its absolute paths, which differ between machines."""
-    return " ".join(re.sub(r"(^|=)/.*/", r"\1", word) for word in command)
+    return without_digests(" ".join(re.sub(r"(^|=)/.*/", r"\1", word) for word in command))
 
 
 def all_digits(value: float) -> str:
     """As short as it can be without losing one."""
     return f"{value:g}" if float(f"{value:g}") == value else repr(value)
+
+
+def require(module: str, needed_by: str, extra: str) -> None:
+    """Refuse unless an optional dependency is installed."""
+    if not find_spec(module):
+        raise BadInput(f"{needed_by} needs {module}: install Tutelage's `{extra}` extra")

@@ -9,6 +9,7 @@ from contextlib import chdir, contextmanager, suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+from .script_objects import is_reference
 from .seeds import same_draws_everywhere
 
 
@@ -99,3 +100,8 @@ def _hides_users(name: str, module: object, folders: list[str]) -> bool:
 def _holds(folder: str, name: str) -> bool:
     top = name.partition(".")[0]
     return Path(folder, f"{top}.py").is_file() or Path(folder, top, "__init__.py").is_file()
+
+
+def module_of(name: str) -> str:
+    """Of "module:function"; of a dotted name, its first part. A script's own function has none."""
+    return "" if is_reference(name) else name.partition(":" if ":" in name else ".")[0]

@@ -41,8 +41,8 @@ def serve_student(
     for begin in _batches(connection, "student", max_lanes):
         student, keep = factory(begin)
         student = bind(student)
-        lanes, successors = len(begin.brief.lanes), begin.world.actions * begin.look_ahead
-        shown = _Inbox(lanes, rows.observation(begin.world.dimensions, successors))
+        lanes = len(begin.brief.lanes)
+        shown = _Inbox(lanes, begin.observation_row)
         advised = _Inbox(lanes, rows.ADVICE)
         announcements, _, steps, _ = blank_replies(lanes)
         seen = shown.read(b"")
@@ -72,7 +72,7 @@ def serve_teacher(
     for begin in _batches(connection, "teacher", max_lanes):
         teacher, join, keep = factory(begin)
         teacher = bind(teacher)
-        asked = _Inbox(len(begin.brief.lanes), rows.question(begin.world.dimensions))
+        asked = _Inbox(len(begin.brief.lanes), begin.question_row)
         _, advice, _, expert_calls = blank_replies(len(begin.brief.lanes))
         connection.send(replace(join, seq=begin.seq))
 

@@ -222,8 +222,9 @@ class Connection:
         try:
             message: AnyMessage = messages.decode(data)
         except messages.MALFORMED as error:
-            if (version := messages.version_in(data)) != VERSION:
-                raise self.broke(rules.SAME_VERSION, f"expected {VERSION}, got {version}") from None
+            if not 1 <= (version := messages.version_in(data)) <= VERSION:
+                detail = f"expected 1 to {VERSION}, got {version}"
+                raise self.broke(rules.SAME_VERSION, detail) from None
             problem = "nested too deeply" if isinstance(error, RecursionError) else str(error)
             detail = f"{printable(problem[:200])}; it starts {data[:12].hex(' ')}"
             raise self.broke(rules.WELL_FORMED, detail) from None

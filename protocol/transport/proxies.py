@@ -33,11 +33,15 @@ class _Remote:
             hello = connection.expect(Hello)
         if hello.role != self.role:
             raise connection.broke(rules.OWN_ROLE, f"expected {self.role}, got {hello.role}")
-        self.max_lanes = hello.max_lanes
+        self.max_lanes, self.version = hello.max_lanes, hello.version
 
     def _begin(self, begin: Begin) -> Join:
         connection, lanes = self.connection, len(begin.brief.lanes)
         self.keeps = begin.brief.keep
+        if begin.version > self.version:
+            features = " and ".join(begin.beyond_version_1())
+            detail = f"its hello says version {self.version}, and {features} need {begin.version}"
+            raise connection.broke(rules.SAME_VERSION, detail)
         with connection.starting():
             connection.send(replace(begin, seq=connection.next_seq(), deadline=connection.deadline))
             join = connection.expect(Join)

@@ -9,7 +9,7 @@ from support import WORLD, begin_for, lead, one_row, row_of
 from tutelage.agents.students import make_student
 from tutelage.orchestrator import Experiment, run
 from tutelage.protocol import rows
-from tutelage.protocol.specs import World
+from tutelage.protocol.world import World
 
 HERE, THERE = np.array([0.3, 0.3]), np.array([-0.7, -0.7])
 TABLE = World(actions=3, low=[0.0, 0.0], high=[3.0, 3.0], discrete=True, step_cap=6)
@@ -104,7 +104,7 @@ def test_advice_carries_as_far_as_its_reach(reach, follows):
 
 
 def asks(student, lanes=1, **seen):
-    observations = one_row(rows.observation(2), **seen).repeat(lanes)
+    observations = one_row(rows.observation(WORLD), **seen).repeat(lanes)
     observations["lane"] = range(lanes)
     announcements = np.zeros(lanes, rows.ANNOUNCEMENT)
     student.announce(observations, announcements)
@@ -131,7 +131,7 @@ def test_asking_by_visits_fades_as_in_ad_hoc():
 )
 def test_asking_by_visits_skips_a_state_already_advised_in_this_episode(world, advised, other):
     student, _ = make_student(begin_for("sarsa", {"ask": "visits"}, world, lanes=400))
-    seen = one_row(rows.observation(2), state=advised, episode=3).repeat(400)
+    seen = one_row(rows.observation(WORLD), state=advised, episode=3).repeat(400)
     seen["lane"] = range(400)
     said, steps = np.zeros(400, rows.ANNOUNCEMENT), np.zeros(400, rows.STEP)
     advice = one_row(rows.ADVICE, action=-1, worse=-1).repeat(400)

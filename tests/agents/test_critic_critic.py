@@ -6,13 +6,14 @@ import tracemalloc
 import numpy as np
 import pytest
 import textbook_critics as textbook
-from support import begin_for, one_row
+from support import WORLD, begin_for, one_row
 
 from tutelage.agents.students import STUDENTS, make_student
 from tutelage.agents.students.critic_critic import coarse
 from tutelage.protocol import rows
 from tutelage.protocol.errors import Fault
-from tutelage.protocol.specs import Spec, World
+from tutelage.protocol.specs import Spec
+from tutelage.protocol.world import World
 
 # Two dimensions and three actions, as the car has, so that its kernels serve here too.
 YARD = World(actions=3, low=[-8.0, -8.0], high=[8.0, 8.0], discrete=False, step_cap=30)
@@ -43,7 +44,7 @@ def play(student, state=(1, 0), reachable=corridor, is_goal=at_end, advice=(), *
         ending = {"terminated": arrived, "success": arrived, "truncated": steps == YARD.step_cap}
         ahead = {"successors": successors, "goals": [is_goal(s) for s in successors]}
         fields = {"step": steps, "state": state, "reward": -min(steps, 1)} | ending | ahead | seen
-        observation = one_row(rows.observation(2, 3), **fields)
+        observation = one_row(rows.observation(WORLD, True), **fields)
         if advice:
             student.announce(observation, announcement)
             student.follow(observation, one_row(rows.ADVICE, action=advice.pop(0), worse=-1), step)
@@ -220,7 +221,7 @@ def test_a_positive_reward_is_refused():
 @pytest.mark.parametrize("budget", [0, 3000])
 @pytest.mark.parametrize("settings", [{}, {"cell": [4.0, 0.0], "projection": [1], "hidden": 40}])
 def test_bytes_per_lane_covers_what_a_batch_allocates(settings, budget):
-    claimed = STUDENTS.load(Spec("critic-critic", settings)).bytes_per_lane(YARD, budget)
+    claimed = STUDENTS.load(Spec("critic-critic", settings)).bytes_per_lane(YARD, budget, 0)
     begin = begin_for("critic-critic", settings, YARD, budget, episodes=100, lanes=50)
     make_student(begin)  # imports
     tracemalloc.start()

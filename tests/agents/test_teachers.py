@@ -24,7 +24,7 @@ def teacher_of(kind, settings=None, learning=False, episodes=10, **files):
 def consult(teacher, **fields):
     fields = {"open": 1, "remaining": 9, "announced": -1} | fields
     advice = one_row(rows.ADVICE)
-    teacher.role.advise(one_row(rows.question(2), **fields), advice, np.zeros(1, np.uint8))
+    teacher.role.advise(one_row(rows.question(WORLD), **fields), advice, np.zeros(1, np.uint8))
     return advice.tolist()[0]
 
 

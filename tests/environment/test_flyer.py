@@ -79,7 +79,7 @@ def test_a_task_knows_what_it_is_at_first(change_at, at_first):
 def fly(pilot, flyer, look_ahead, episode=0):
     """Every observation of one episode, and the action that followed each."""
     simulation, seen = simulate(flyer.model(), flyer.world(), [0], look_ahead), []
-    observation = np.zeros(1, rows.observation(7, 7 * look_ahead))
+    observation = np.zeros(1, rows.observation(flyer.world(), look_ahead))
     observation["episode"], actions = episode, np.zeros(1, np.int32)
     while not observation["terminated"]:
         observation["step"] = len(seen)

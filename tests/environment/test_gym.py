@@ -77,11 +77,11 @@ def test_ending_in_a_pit_is_no_success(prize, rule, tmp_path):
 
 
 def test_what_cannot_be_run_is_refused_by_its_cause(tmp_path):
-    with pytest.raises(BadInput, match="not Dict: wrap the environment in FlattenObservation"):
+    with pytest.raises(BadInput, match="must be numbers, in the form of its space"):
         corridor(tmp_path, as_dict=True)
     with pytest.raises(BadInput, match="unexpected keyword argument 'colour'"):
         corridor(tmp_path, colour=1)
-    with pytest.raises(BadInput, match="actions must be Discrete"):
+    with pytest.raises(BadInput, match=r"actions must be Discrete.*wrappers:DiscretizeAction"):
         Experiment(task="gym:Pendulum-v1")
     with pytest.raises(BadInput, match="Did you mean: `Acrobot`"):
         Experiment(task="gym:Acrobat-v1")

@@ -93,7 +93,7 @@ socket = zmq.Context().socket(zmq.DEALER)
 socket.connect(os.environ["TUTELAGE_ENDPOINT"])
 hello = {"version": 1, "role": role, "max_lanes": 1 if from_session else None}
 if has("version"):
-    hello |= {"version": 2, "novelty": True}
+    hello |= {"version": 3, "novelty": True}
 if has("role"):
     hello["role"] = "student" if role == "teacher" else "teacher"
 send("hello", 0, **hello)

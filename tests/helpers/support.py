@@ -11,7 +11,8 @@ import psutil
 
 from tutelage.protocol import rows
 from tutelage.protocol.messages import VERSION, Begin
-from tutelage.protocol.specs import Batch, Brief, Lane, Spec, World
+from tutelage.protocol.specs import Batch, Brief, Lane, Spec
+from tutelage.protocol.world import World
 
 REPOSITORY = Path(__file__).parents[2]
 TUTELAGE = [str(Path(sys.executable).with_name("tutelage"))]
@@ -97,7 +98,7 @@ def row_of(results, teacher, **others):
 
 def lead(student, action, worse=-1, **seen):
     """Show the student one observation and advise it. Returns its announcement and its step."""
-    observation = one_row(rows.observation(2), **seen)
+    observation = one_row(rows.observation(WORLD), **seen)
     announcement, step = one_row(rows.ANNOUNCEMENT), one_row(rows.STEP)
     student.announce(observation, announcement)
     student.follow(observation, one_row(rows.ADVICE, action=action, worse=worse), step)

@@ -301,6 +301,53 @@ class Littering(Ladder):
         subprocess.Popen(["sleep", "1000"], start_new_session=True)
 
 
+class Gated(Ladder):
+    """Four actions, of which one climbs and one descends. The others are never allowed."""
+
+    def __init__(self, forgets_at=None):
+        super().__init__()
+        self.action_space, self.forgets_at = spaces.Discrete(4), forgets_at
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed)[0], self.info()
+
+    def step(self, action):
+        assert self.info()["action_mask"][action]
+        *outcome, _ = super().step(action % 2)
+        return *outcome, {} if outcome[2] or self.rung == self.forgets_at else self.info()
+
+    def info(self):
+        return {"action_mask": np.roll([1, 1, 0, 0], 2 * self.rung).astype(np.int8)}
+
+
+class Scene(Ladder):
+    """A bit of everything, with text."""
+
+    def __init__(self, side=20, spoilt=None):
+        super().__init__()
+        self.side, self.spoilt = side, spoilt
+        self.observation_space = spaces.Dict(
+            picture=spaces.Box(0, 255, (2, side, side), np.uint8),
+            note=spaces.Text(20),
+            rest=spaces.Tuple([spaces.Discrete(7), spaces.Box(-np.inf, np.inf, (2,), np.float32)]),
+        )
+
+    def shown(self):
+        picture = np.zeros((2, self.side, self.side), np.uint8)
+        picture[:, self.rung] = 200
+        scene = {"picture": picture, "note": "climb", "rest": (self.rung, np.float32([0.1, 7]))}
+        return scene | ({"picture": self.spoilt} if self.spoilt and self.rung == 2 else {})
+
+
+class Named(Ladder):
+    def __init__(self):
+        super().__init__()
+        self.observation_space = spaces.Dict(rung=spaces.Discrete(7), flags=spaces.MultiBinary(2))
+
+    def shown(self):
+        return {"rung": self.rung, "flags": np.int8([0, 1])}
+
+
 for kind in Ladder.__subclasses__():
     gymnasium.register(f"{kind.__name__}-v0", kind, max_episode_steps=50)
 gymnasium.register("Ladder-v0", Ladder, max_episode_steps=50)
@@ -315,6 +362,22 @@ gymnasium.register(
 
 def climb(state):
     return 1
+
+
+def climb_gated(state, mask):
+    return 1 if mask[1] else 3
+
+
+def prefers_the_forbidden(state):
+    return np.roll([0.0, 1.0, 5.0, 5.0], 2 * state)
+
+
+def from_scene(scene):
+    assert set(scene) == {"picture", "rest"}
+    rung, pair = scene["rest"]
+    assert (scene["picture"].dtype, type(rung), pair.dtype) == (np.uint8, int, np.float32)
+    assert scene["picture"][1, rung, 0] == 200
+    return [0.0, 1.0 + rung]
 
 
 def descend(state):

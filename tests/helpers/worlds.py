@@ -12,7 +12,7 @@ def experiment_on(folder, name, expert=None, kwargs=(), task=(), **keys):
     """With an expert, it leads every step unless the keys say otherwise."""
     if not (folder / "untidy.py").exists():
         shutil.copy(Path(__file__).with_name("untidy.py"), folder)
-    usual = {"sessions": 3, "episodes": 4, "teacher": "none"}
+    usual = {"sessions": 3, "teacher": "none"} | ({} if "steps" in keys else {"episodes": 4})
     if expert:
         expert = {"function": expert} if isinstance(expert, str) else expert
         function = {"kind": "function", "function": f"untidy:{expert['function']}"}

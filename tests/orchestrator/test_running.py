@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 from support import row_of
 
-from tutelage.agents.experts.tiled import no_expert
+from tutelage.agents.experts import no_expert
 from tutelage.agents.teachers.early import Silent
 from tutelage.orchestrator import BadInput, Experiment, load, run
 from tutelage.orchestrator.execution import batching
@@ -138,7 +138,7 @@ def test_more_sessions_extend_a_run(reference, tmp_path):
 
 def test_the_folder_records_the_run(reference):
     record = json.loads((reference.folder / "run.json").read_text())
-    assert (record["format"], record["status"]) == (2, "finished")
+    assert (record["format"], record["status"]) == (3, "finished")
     assert record["experiment"]["student"][0]["alpha"] == 0.08
     assert Experiment(**record["experiment"]).filled() == record["experiment"]
     assert record["messages"]["step"] > record["messages"]["consult"] > 0

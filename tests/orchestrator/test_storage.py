@@ -13,7 +13,7 @@ import pytest
 from clusters import assert_identical, snippet, stored_shards
 from msgspec.structs import replace
 from polars.testing import assert_frame_equal
-from support import EVERY_STAGE, tutelage, write_experiment
+from support import EVERY_STAGE, WORLD, tutelage, write_experiment
 
 from tutelage.orchestrator import BadInput, Experiment, Fault, load, run
 from tutelage.orchestrator.execution import pairings
@@ -165,7 +165,7 @@ def test_tables_built_in_many_parts_are_the_same(out, whole, monkeypatch):
     monkeypatch.setattr(tables, "ROWS_AT_ONCE", 25)
     monkeypatch.setattr(finished_run, "ROWS_AT_ONCE", 25)
     results = play(out)
-    assert len(list(results.parts("episodes"))) == 6
+    assert [len(part) for part in results.parts("episodes")] == [20] * 9
     assert_reads_as(results, whole)
 
 
@@ -173,7 +173,7 @@ def test_several_trainings_get_a_column(whole, tmp_path):
     shutil.copytree(whole.folder / "pieces", tmp_path / "pieces")
     none, early, importance = whole.manifest.conditions
     conditions = [none, replace(early, trainings=2), replace(importance, trainings=4)]
-    tables.write_tables(tmp_path, 6, conditions, evaluated=True)
+    tables.write_tables(tmp_path, 6, conditions, True, WORLD)
     episodes = pl.read_parquet(tmp_path / "episodes.parquet").filter(episode=0)
     assert episodes["training"].to_list() == [*[None] * 6, 0, 0, 1, 1, 0, 0, 0, 1, 2, 3, 0, 1]
     assert "training" in pl.read_parquet_schema(tmp_path / "ledger.parquet")

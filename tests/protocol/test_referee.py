@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import WORLD, bare_batch
 
+from tutelage.environment.simulation import simulate
+from tutelage.environment.tasks.mountain_car import Car
 from tutelage.protocol import rows
 from tutelage.protocol.messages import Join
 from tutelage.protocol.referee import ADVISE, ANNOUNCE, OBSERVE, OVER, STEP, RuleViolation
@@ -77,7 +79,7 @@ def test_no_sequence_of_messages_breaks_the_restrictions(
 ):
     joins = [Join(0, random.random() < 0.5, random.random() < 0.3) for _ in budgets]
     batch = bare_batch(budgets, pools, may_ask, may_compare, evaluate_every=evaluate_every)
-    referee = make_referee(batch, WORLD, joins)
+    referee, _ = make_referee(batch, WORLD, joins)
     status, announced, passed_on = referee.status[0], [], 0
 
     while status.turn != OVER:
@@ -137,7 +139,7 @@ def test_no_sequence_of_messages_breaks_the_restrictions(
 
 
 def at_advice(budgets=((1,),), join=HEARS, asks=0, **rest):
-    referee = make_referee(bare_batch(budgets, **rest), WORLD, [join] * len(budgets))
+    referee, _ = make_referee(bare_batch(budgets, **rest), WORLD, [join] * len(budgets))
     referee.accept_observations()
     say(referee, ANNOUNCE, values=[(0, asks)] * len(budgets[0]))
     return referee
@@ -171,7 +173,7 @@ def test_a_watching_teacher_is_told_states_but_cannot_overspend():
     say(referee, ADVISE, values=[(2, -1)])
     say(referee, STEP, values=[(2,)])
     assert referee.accept_observations() == ADVISE
-    assert referee.questions[["open", "previous", "announced"]].tolist() == [(0, 2, -1)]
+    assert referee.questions[:1][["open", "previous", "announced"]].tolist() == [(0, 2, -1)]
     with pytest.raises(RuleViolation, match="past its budget"):
         say(referee, ADVISE, values=[(1, -1)])
 
@@ -193,8 +195,9 @@ def test_the_student_hears_the_majority(votes, heard):
 
 def test_a_state_that_is_not_a_number_is_the_tasks_foul():
     batch = bare_batch([[1]])
-    referee = make_referee(batch, WORLD, [HEARS])
-    referee.observations["state"] = np.nan
+    referee, requests = make_referee(batch, WORLD, [HEARS])
+    task = simulate(Car(False, start_spread=np.nan), WORLD, [0], False)
+    task.advance(requests.observations[:1], referee.actions)
     with pytest.raises(RuleViolation) as violation:
         referee.accept_observations()
     assert str(explain(violation.value, referee, batch)).startswith("the task broke a rule: states")

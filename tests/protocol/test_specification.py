@@ -16,10 +16,12 @@ from tutelage.orchestrator.conformance import CHECKS
 from tutelage.orchestrator.execution.trio import LaunchOptions, Trio
 from tutelage.orchestrator.replay.reading import find_records, read_record
 from tutelage.protocol import messages, rows
-from tutelage.protocol.specs import Batch, Brief, Lane, Spec, World
+from tutelage.protocol.specs import Batch, Brief, Lane, Spec
 from tutelage.protocol.transport import connection
+from tutelage.protocol.world import StateForm, World
 
 SPECIFICATION = (REPOSITORY / "docs/protocol.md").read_text()
+MASKED = World(7, [0.0] * 5, [1.0] * 5, False, 10, masked=True)
 
 
 def section(title):
@@ -74,8 +76,8 @@ def test_the_exchange_is_a_real_one(tmp_path):
 @pytest.mark.parametrize(
     ("title", "row"),
     [
-        ("Observation", rows.observation(5, 7)),
-        ("Question", rows.question(5)),
+        ("Observation", rows.observation(MASKED, look_ahead=True, in_steps=True)),
+        ("Question", rows.question(MASKED, in_steps=True, frame=(2, 4, 3))),
         ("Announcement", rows.ANNOUNCEMENT),
         ("Advice", rows.ADVICE),
         ("Step", rows.STEP),
@@ -83,7 +85,7 @@ def test_the_exchange_is_a_real_one(tmp_path):
 )
 def test_row_layouts(title, row):
     def value(formula):
-        return eval(formula, {"D": 5, "A": 7})
+        return eval(formula, {"D": 5, "A": 7, "S": 40, "M": 7, "T": 8, "H": 2, "W": 4})
 
     table = re.findall(r"^\| `(.+?)` \| `(\w+)` \| `(\w+)(?:\[(.+)\])?` \|", section(title), re.M)
     documented = [
@@ -100,7 +102,7 @@ def test_every_message_and_field_is_specified():
     for kind in get_args(messages.AnyMessage):
         (line,) = re.findall(rf"^\| `{messages.name(kind)}` \|.*", SPECIFICATION, re.M)
         assert all(f"`{field}`" in line for field in kind.__struct_fields__[1:]), line
-    for kind in (World, Brief, Lane, Spec):
+    for kind in (World, StateForm, Brief, Lane, Spec):
         assert all(f"| `{field}` |" in section("Begin") for field in kind.__struct_fields__)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from peers import EXAMPLES, assert_same_play, external, flawed, run_tiny
-from support import row_of, tutelage
+from support import WORLD, row_of, tutelage
 
 from tutelage.orchestrator import BadInput, Experiment, Fault, load
 from tutelage.orchestrator.conformance import (
@@ -78,7 +78,7 @@ def test_a_teacher_hears_announcements_only_if_it_signed_up(tmp_path):
         sent = messages_to("teacher", tmp_path / habit / "record")
         assert {message["type"] for message in sent} == {"begin", "consult", "end", "stop"}
         data = b"".join(message.get("rows", b"") for message in sent)
-        asked = np.frombuffer(data, rows.question(2))
+        asked = np.frombuffer(data, rows.question(WORLD))
         heard[habit] = set(asked["announced"][asked["open"] == 1].tolist())
     assert heard["none"] == {-1}
     assert heard["listens"] == {0, 1, 2}

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....protocol.specs import World
 from ....protocol.support.arrays import Array, Arrays, Record, layout
 from ....protocol.support.jit import copy, inline, kernel
 from ....protocol.support.rng import uniform
+from ....protocol.world import World
 
 UNIT = 100.0  # the cost for which the network puts out 1
 REACH = 2.0  # inputs run from -REACH to REACH

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....protocol.specs import World
 from ....protocol.support.arrays import Array, Arrays, layout
 from ....protocol.support.jit import kernel
 from ....protocol.support.rng import scramble
+from ....protocol.world import World
 
 FIRST_CONFIDENCE, LEAST_CONFIDENCE = 0.5, 0.001
 PROBES = 32  # the slots in which a cell may lie

@@ -9,9 +9,9 @@ from msgspec import Meta, field
 from ....protocol.errors import BadInput
 from ....protocol.messages import Begin
 from ....protocol.roles import BuiltStudent
-from ....protocol.specs import World
 from ....protocol.support.arrays import Array, Arrays, fill
 from ....protocol.support.settings import NotNegative, Positive, Share
+from ....protocol.world import World
 from ..base import StudentSettings
 from .coarse import blank_coarse
 from .fine import PROBES, blank_fine, lay_cells
@@ -57,7 +57,7 @@ class CriticCritic(StudentSettings, frozen=True, kw_only=True):
     def build(cls, lanes: list[Self], begin: Begin) -> BuiltStudent:
         world, seeds = begin.world, [lane.seed for lane in begin.brief.lanes]
         budget = max(lane.budget for lane in begin.brief.lanes)
-        student = lanes[0].blank(seeds, world, world.most_advice(budget, begin.episodes))
+        student = lanes[0].blank(seeds, world, min(budget, begin.most_steps))
         fill(student.lanes, lanes, "tau", "epsilon", "samples", "rate", "online_rate")
         fill(student.lanes, lanes, "fine_critic")
         fill(student.coarse.lanes, lanes, "trace_decay", "pessimism")
@@ -105,7 +105,7 @@ class CriticCritic(StudentSettings, frozen=True, kw_only=True):
     def batch_key(self) -> Hashable:
         return CriticCritic, str(self.projection), str(self.cell), self.hidden, self.most_cells
 
-    def bytes_per_lane(self, world: World, budget: int) -> int:
+    def bytes_per_lane(self, world: World, budget: int, steps: int) -> int:
         """Read off a student with no lanes, whose arrays have the shapes but take no room."""
         coarse, fine, memory, lanes = self.blank([], world, budget)
         arrays = (coarse.lanes, fine.lanes, fine.slots, fine.trace, *memory, lanes)
