@@ -59,11 +59,11 @@ class NeuralQ:
         taken = np.arange(MINIBATCH), sample["action"]
         errors = np.zeros_like(values)
         errors[taken] = values[taken] - targets
-        locate_violation = errors @ self.layers[1][:-1].T * (hidden > 0)
+        blame = errors @ self.layers[1][:-1].T * (hidden > 0)
 
         self.updates += 1
         for layer, (mean, square), below, above in zip(
-            self.layers, self.moments, (inputs, hidden), (locate_violation, errors), strict=True
+            self.layers, self.moments, (inputs, hidden), (blame, errors), strict=True
         ):
             gradient = np.vstack([below.T @ above, above.sum(0)]) / MINIBATCH
             mean += 0.1 * (gradient - mean)

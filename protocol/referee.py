@@ -333,8 +333,11 @@ class Referee(NamedTuple):
         result = self.evaluations[status.evaluation_records]
         write_result(result, status, lane, seen, lane.evaluated_steps)
         status.evaluation_records += 1
+        lane.evaluated_reward += lane.reward
         lane.step, lane.reward, lane.evaluations_left = 0, 0.0, lane.evaluations_left - 1
         if lane.evaluations_left == 0:
+            lane.finished |= lane.evaluated_reward >= status.enough * status.evaluation_episodes
+            lane.evaluated_reward = 0.0
             lane.step, lane.reward = lane.paused_step, lane.paused_reward
             self.actions[seen.lane] = lane.paused_action
             status.evaluating -= 1

@@ -25,6 +25,7 @@ _STATUS = layout(
     *[(count, "i8") for count in ("ticks", "announcements", "consultations")],
     *[(count, "i8") for count in ("entries", "episode_records", "evaluation_records")],
     ("episodes_played", "i8"),
+    ("enough", "f8"),
     *[(violation, "i8") for violation in ("sender", "violation_lane", "violation_value")],
 )
 _LANE = layout(
@@ -39,7 +40,7 @@ _LANE = layout(
     *[(count, "i4") for count in ("advice", "watched", "expert_calls")],  # in this episode
     *[(count, "i8") for count in ("earlier_steps", "next_evaluation", "evaluated_steps")],
     *[(place, "i4") for place in ("evaluated_episode", "paused_step", "paused_action")],
-    ("paused_reward", "f8"),
+    *[(reward, "f8") for reward in ("paused_reward", "evaluated_reward")],
 )
 _TEACHER = layout(
     ("remaining", "i8"),
@@ -60,6 +61,7 @@ def make_referee(
     status["successors"], status["evaluate_every"] = successors, batch.evaluate_every
     status["evaluation_episodes"] = batch.evaluation_episodes
     status["episodes"], status["steps"] = batch.episodes, batch.steps
+    status["enough"] = np.inf if batch.enough is None else batch.enough
 
     shown = layout(*rows.shown(world, bool(batch.steps)))
     status["shown_bytes"] = shown.itemsize

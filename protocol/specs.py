@@ -54,6 +54,7 @@ class Batch(Value, frozen=True):
     steps: int = 0  # in a session, if that is what ends it
     frames: bool = False  # teachers see the task as it is rendered
     ledger_states: bool = True
+    enough: float | None = None  # a session ends early at an evaluation with this mean reward
 
 
 def evaluations_in(length: int, evaluate_every: int, evaluation_episodes: int) -> int:

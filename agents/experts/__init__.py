@@ -9,6 +9,7 @@ from ...protocol.support.arrays import Array, Arrays
 from ...protocol.support.settings import Registry
 from ...protocol.world import World
 from .function import FunctionExpert, FunctionFile
+from .neural import NeuralExpert, is_network
 from .settings import ExpertSettings
 
 EXPERTS = Registry[ExpertSettings](
@@ -43,6 +44,8 @@ def open_expert(file: Arrays, world: World, seeds: Sequence[int]) -> Expert:
 
     if is_compiled(file):
         return open_tiled(file, world)
+    if is_network(file):
+        return NeuralExpert(file, world)
     return FunctionExpert(FunctionFile.of(file), world, seeds) if file else _Ignorant()
 
 

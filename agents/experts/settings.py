@@ -98,6 +98,9 @@ class Optimal(Made, frozen=True, kw_only=True):
 class Learned(Made, frozen=True, kw_only=True):
     """The best of several students that learn without advice, as in the paper."""
 
+    added_later: ClassVar[tuple[str, ...]] = ("steps",)
+
     learners: Annotated[int, Meta(ge=1, le=10_000)] = 100
     episodes: Count = 2000
+    steps: Annotated[int, Meta(ge=1, le=10**9)] | None = None  # in place of `episodes`
     student: dict[str, Any] = field(default_factory=dict)  # the learners' settings

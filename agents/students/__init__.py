@@ -12,6 +12,7 @@ STUDENTS = Registry[StudentSettings](
         "sarsa": "tiled:Sarsa",
         "q-learning": "tiled:QLearning",
         "critic-critic": "critic_critic.settings:CriticCritic",
+        "dqn": "dqn.settings:Dqn",
         "random": "random:Random",
         "external": "external:External",
     },

@@ -1,7 +1,7 @@
 """What a student provides."""
 
 from collections.abc import Hashable
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from ...protocol.messages import Begin
 from ...protocol.roles import BuiltStudent
@@ -12,6 +12,12 @@ from ...protocol.world import World
 class StudentSettings(AgentSettings, frozen=True, kw_only=True):
     compiled: ClassVar[bool] = True  # its role is made of kernels, and so can be fused
     fewest_lanes: ClassVar[int] = 1  # for which a trio of its own pays
+    most_lanes: ClassVar[int] = 2**16  # in a batch, unless the user asks for more
+
+    @classmethod
+    def suited(cls, world: World) -> dict[str, dict[str, Any]]:
+        """Defaults that replace the task's, in an experiment whose first student is this kind."""
+        return {}
 
     @classmethod
     def build(cls, lanes: list[Self], begin: Begin) -> BuiltStudent:
@@ -32,6 +38,10 @@ class StudentSettings(AgentSettings, frozen=True, kw_only=True):
     def with_features_from(self, seed: int) -> Self:
         """The same student with the same random features in every session, if it has any."""
         return self
+
+    def keeping_best(self) -> Self | None:
+        """The same student, if it can hand back the best of its policies that were evaluated."""
+        return None
 
     def asks(self) -> bool:
         """Whether teachers are to be consulted only when it asks."""

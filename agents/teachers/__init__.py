@@ -15,6 +15,7 @@ TEACHERS = Registry[TeacherSettings](
         "random": "random:Random",
         "importance": "importance:Importance",
         "mistake-correcting": "mistake_correcting:MistakeCorrecting",
+        "regret": "regret:Regret",
         "predictive": "predictive:Predictive",
         "ad-hoc-visit": "ad_hoc:AdHocVisit",
         "ad-hoc-td": "ad_hoc:AdHocTD",

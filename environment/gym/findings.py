@@ -6,6 +6,8 @@ from typing import Any, Literal
 from ...protocol.specs import Value
 from ...protocol.world import StateForm, World
 
+REPLAY_BYTES = 2**29  # of images, for one session
+
 Evaluation = Literal["second", "copy", "fork", "same"]
 """Where a student is evaluated: on a second environment, on a deep copy of the one that it trains
 on, on that one in a fork of the process, or on that very one."""
@@ -37,6 +39,7 @@ class Findings(Value, frozen=True, kw_only=True):
     renders: bool = False
     centre: tuple[float, ...] = ()  # of random play: for each number of a vector, or else each part
     spread: tuple[float, ...] = ()
+    reward_sizes: tuple[float, float] = (1.0, 1.0)  # the median and the largest, unsigned
 
     def way_to_evaluate(self, in_steps: bool) -> Evaluation | None:
         return self.interruption if in_steps else self.evaluation
@@ -44,18 +47,32 @@ class Findings(Value, frozen=True, kw_only=True):
 
 def suited_defaults(world: World, found: Findings) -> dict[str, dict[str, Any]]:
     """Rules of thumb, the same for every environment."""
+    usual, largest = found.reward_sizes
+    # Steady rewards come to a tenth, and rare ones to 1.
+    scale = min(0.1 / usual, 10 / largest) if usual else 1 / (largest or 1)
+    network: dict[str, Any] = {
+        "centre": [float(f"{number:.4g}") for number in found.centre],
+        "spread": [float(f"{number:.4g}") for number in found.spread],
+        "reward_scale": float(f"{scale:.1g}"),
+    }
+    if not world.is_vector:
+        network |= {"hidden": [64], "batch_size": 32, "train_every": 4}
+        network |= {"imitation_rate": 0.003, "imitation_decay": 1e-4}
+        network |= {"buffer_size": min(100_000, max(REPLAY_BYTES // world.own_form.nbytes, 100))}
+        return {
+            "experiment": {"steps": 100_000},
+            "student.dqn": network,
+            "teacher.sarsa": {"reward": "task"},
+            "beginner": {"kind": "dqn"},
+            "expert": {"kind": "learned"},
+            "expert.learned": {"learners": 2, "steps": 500_000},
+        }
     if found.usual_reward < 0:  # as in the paper: start at half of the worst return
         gamma, start = 1.0, found.usual_reward * min(found.horizon, world.step_cap) / 2
     else:  # an endless episode needs a discount, and a hopeful start to explore
         gamma, start = 0.99, max(found.usual_reward / 0.01, 1.0)
     student = {"gamma": gamma, "initial_q": start, "margin": abs(start) / 5, "traces": "replacing"}
     student |= {"alpha": 0.3, "patience": 4.0}  # larger steps jostle a margin more
-    if not world.is_vector:
-        return {
-            "teacher.sarsa": {"reward": "task"},
-            "expert": {"kind": "none"},
-            "beginner": {"kind": "random"},
-        }
     if world.discrete:
         states = math.prod(int(span) + 1 for span in world.span)
         student |= {"lambda": 0.5, "tilings": 1, "most_tiles": min(states, 2**20)}
@@ -67,6 +84,7 @@ def suited_defaults(world: World, found: Findings) -> dict[str, dict[str, Any]]:
     learner = {"initial_q": max(start, 0.0), "alpha": 0.2}
     return {
         "experiment": {"episodes": episodes},
+        "student.dqn": network,
         "student.sarsa": student,
         "student.q-learning": student,
         "teacher.sarsa": {"reward": "task"},

@@ -89,7 +89,7 @@ def _named_parts(space: Any, where: str) -> Iterator[tuple[str, Any]]:
         return ((str(place), part) for place, part in enumerate(space.spaces))
     if not all(isinstance(key, str) for key in space.spaces):
         raise BadInput(f"the keys of {where} must be strings, not {list(space.spaces)!r:.60}")
-    return iter(space.spaces.items())
+    return ((key, part) for key, part in space.spaces.items())
 
 
 def _bounds(low: Any, high: Any) -> tuple[list[float | None], list[float | None]]:

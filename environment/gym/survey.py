@@ -154,6 +154,7 @@ class Trials:
             high=high.tolist(),
             discrete=world.discrete,
             usual_reward=float(np.median(rewards)),
+            reward_sizes=(float(np.median(abs(rewards))), float(abs(rewards).max())),
             worst_step=min(rewards[~ends].tolist(), default=None),
             good_reward=good_reward,
             own_limit=own_limit,

@@ -113,7 +113,7 @@ def _lanes(
         return 1
     usual = LANES if config.task.model() is not None else PYTHON_LANES
     row = FRAME_BYTES if pairings[0].sees_frames else rows.question(config.world).itemsize
-    usual = min(usual, USUAL_MESSAGE // row)
+    usual = min(usual, USUAL_MESSAGE // row, pairings[0].student.most_lanes)
     return min(
         wanted or min(FUSED_LANES if transport == "fused" else usual, BATCH_BYTES // size),
         usable_memory() // (2 * min(workers, usable_cores()) * size),

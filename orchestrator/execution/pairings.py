@@ -119,6 +119,7 @@ class SessionConfig:
     isolated: frozenset[str] = frozenset()  # the users' code whose sessions cannot share a process
     seed_bits: int = SEED_BITS  # of the seeds that programs get
     in_steps: bool = False
+    enough: float | None = None  # see `Batch`
     large_states: bool = False  # the ledger has states however large they are
 
     @cached_property
@@ -166,6 +167,7 @@ class SessionConfig:
             taught_episodes=[lane.pairing.taught_episodes(self.length) for lane in lanes],
             alone=alone if any(first.programs) else None,
             steps=self.length * self.in_steps,
+            enough=self.enough,
             frames=first.sees_frames,
             ledger_states=self.ledger_states,
         )

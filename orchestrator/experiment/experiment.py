@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ...agents.experts import EXPERTS
-from ...agents.experts.settings import ExpertSettings, Nobody
+from ...agents.experts.settings import ExpertSettings, Learned, Nobody
 from ...agents.students import STUDENTS
 from ...agents.students.base import StudentSettings
 from ...agents.teachers import TEACHERS
@@ -43,8 +43,10 @@ from .parsing import (
     Table,
     as_in_a_file,
     as_table,
+    first_kind,
     read_experiment,
     sweep,
+    with_default_kinds,
 )
 
 Kind = TypeVar("Kind", bound=Settings)
@@ -73,12 +75,14 @@ class Experiment:
         self.survey: Table | None = None  # what a user's task was found to be like
         self.notes: list[Note] = []  # the files that it read meanwhile
         self.short_names: dict[str, str] = {}  # with swept values to six digits, for fingerprints
-        keys = DEFAULT_KINDS | self.given
+        keys = with_default_kinds(self.given)
         asked = check(keys, Keys)
         task = self._settings(TASKS, asked.task, "task", {})
         self.task = task.surveyed(partial(self._survey, task, asked.deadline, settled))
         self.world = self.task.world()
         self._defaults = self.task.defaults()
+        if (kind := first_kind(keys["student"])) in STUDENTS.kinds:
+            self._defaults |= STUDENTS.find(kind).suited(self.world)
         suited = self._defaults.get("experiment", {})
         self.keys = Keys.filled(keys, suited, self.task, settled.evaluate_every)
 
@@ -175,7 +179,10 @@ class Experiment:
             return self.expert
         table = as_table(table)
         table = self._defaults["expert"] | table if "kind" not in table else table
-        return self._settings(EXPERTS, table, where, self._defaults)
+        expert = self._settings(EXPERTS, table, where, self._defaults)
+        if isinstance(expert, Learned) and "episodes" in table and "steps" not in table:
+            return replace(expert, steps=None)
+        return expert
 
     def student_named(self, name: str) -> StudentSettings:
         students = {student.name: student for student, _ in self._students}
@@ -255,6 +262,8 @@ class Experiment:
             for variant, swept in sweep(kinds, as_table(table), where):
                 agent = self._settings(kinds, variant, where, self._defaults)
                 name = agent.name or agent.default_name(kinds.spec(agent).kind)
+                for key in [key for key, value in swept.items() if isinstance(value, list)]:
+                    name += f" {key}={'x'.join(map(str, swept.pop(key)))}"
                 short = name + "".join(f" {key}={value:g}" for key, value in swept.items())
                 name += "".join(f" {key}={all_digits(value)}" for key, value in swept.items())
                 self.short_names[name] = short

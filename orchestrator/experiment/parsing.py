@@ -30,6 +30,19 @@ DEFAULT_KINDS: Table = {
 }
 
 
+NEURAL_TEACHERS = [{"kind": "none"}, {"kind": "early"}, {"kind": "regret"}]  # none needs tuning
+
+
+def with_default_kinds(keys: Table) -> Table:
+    neural = first_kind(keys.get("student")) == "dqn"
+    return copy.deepcopy(DEFAULT_KINDS | ({"teacher": NEURAL_TEACHERS} if neural else {})) | keys
+
+
+def first_kind(agents: Any) -> str:
+    first = agents[0] if isinstance(agents, list) and agents else agents
+    return str(first.get("kind") if isinstance(first, dict) else first).strip().lower()
+
+
 def read_keys(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -75,6 +88,8 @@ def assign(keys: dict[str, Any], assignment: str) -> None:
         path.append(part if set(path) & set(UNREAD) else _spelt(part))
     if (other := {"steps": "episodes", "episodes": "steps"}.get(".".join(path))) in keys:
         del keys[other]  # a session has one length
+    if path[1:] and path[0] in DEFAULT_KINDS:
+        keys[path[0]] = with_default_kinds(keys)[path[0]]
     _assign(keys, path, value if set(path) & set(UNREAD) else tidy(value), key)
 
 
@@ -108,11 +123,13 @@ MAX_CONDITIONS = 2_000
 
 def sweep(
     kinds: Registry[Any], table: dict[str, Any], where: str
-) -> Iterator[tuple[dict[str, Any], dict[str, float]]]:
+) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """For every combination: the table with those values, and the values by themselves."""
     kind = str(table.get("kind")).strip().lower()
     numeric = kinds.find(kind).numeric_keys() if kind in kinds.kinds else set()
     lists = {key: table[key] for key in table if key in numeric and isinstance(table[key], list)}
+    if kind == "dqn" and _is_nested(table.get("hidden")):  # one list is the layers themselves
+        lists["hidden"] = table["hidden"]
     # A program's options may well be lists, so those to sweep have a table of their own.
     options = table.pop("sweep", {}) if kind == "external" else {}
     if not isinstance(options, dict) or lists.keys() & options.keys():
@@ -120,7 +137,9 @@ def sweep(
 
     for key, values in (lists | options).items():
         numbers = isinstance(values, list) and all(isinstance(v, int | float) for v in values)
-        if not (numbers and values):
+        if not (numbers and values) and not (
+            key == "hidden" and key in lists and _is_nested(values)
+        ):
             raise BadInput(f"{where}.{key} = {values!r:.60}: a sweep is a list of numbers")
     if math.prod(map(len, (lists | options).values())) > MAX_CONDITIONS:
         raise BadInput(f"{where} sweeps too many values: the limit is {MAX_CONDITIONS:,}")
@@ -129,6 +148,10 @@ def sweep(
         given = table.get("options", {})
         more = {"options": given | passed} if passed and isinstance(given, dict) else {}
         yield table | own | more, own | passed
+
+
+def _is_nested(value: Any) -> bool:
+    return bool(value) and isinstance(value, list) and all(isinstance(v, list) for v in value)
 
 
 def _combinations(lists: dict[str, list[float]]) -> list[dict[str, float]]:
@@ -167,7 +190,7 @@ def _plain(value: Any) -> Any:
 def read_experiment(path: str | PathLike[str], assignments: Iterable[str]) -> tuple[Path, Table]:
     """A file's folder and its keys."""
     path = Path(path).expanduser()
-    keys = copy.deepcopy(DEFAULT_KINDS) | read_keys(path)
+    keys = read_keys(path)
     for assignment in assignments:
         assign(keys, assignment)
-    return path.parent, keys
+    return path.parent, with_default_kinds(keys)

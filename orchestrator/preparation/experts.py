@@ -9,14 +9,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...agents.experts import EXPERTS
+from ...agents.experts.neural import is_network, network_fits
 from ...agents.experts.probe import Habits
 from ...agents.experts.settings import ExpertSettings, Function, Learned, Made, Network, Optimal
 from ...agents.experts.tiled import fits, from_table
+from ...agents.students.base import StudentSettings
 from ...environment.planning import plan
 from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
 from ..execution.outcome import Outcome
 from ..execution.pairings import File, first_sessions
+from ..experiment.experiment import Experiment
 from ..experiment.fingerprints import content_of
 from ..storage.artifacts import Stored
 from ..storage.manifest import Score
@@ -26,6 +29,7 @@ from .scoring import score_expert, score_random_play, shortcoming
 
 MAX_CORNERS = 25_000_000
 TRIALS = 20  # episodes on which learners are compared
+CHECKS = 20  # evaluations of a learner that keeps its best policy
 PROBED_STATES = 7  # each is shown to a function up to three times
 
 
@@ -43,7 +47,8 @@ def obtain_expert(context: RunContext, settings: ExpertSettings) -> File:
         if "episodes" not in stored.about:
             stored.about |= msgspec.to_builtins(score_expert(context, file))
             context.save(path, "expert", stored)
-        context.experts[key] = file, _judged(context, stored.about)
+        unit = "steps" if getattr(settings, "steps", None) else "episodes"
+        context.experts[key] = file, _judged(context, stored.about, unit)
     return context.experts[key][0]
 
 
@@ -83,18 +88,19 @@ def _as_file(
         )
         return File(key, file.arrays(), code.name if code else "")
     source = getattr(settings, "load", None) or path
-    if not fits(stored.arrays, context.experiment.world):
+    suits = network_fits if is_network(stored.arrays) else fits
+    if not suits(stored.arrays, context.experiment.world):
         raise BadInput(f"{source} does not hold an expert for this task")
-    if not np.isfinite(stored.arrays["weights"]).all():
+    if not all(np.isfinite(array).all() for array in stored.arrays.values()):
         raise BadInput(f"{source} holds an expert whose weights are not finite")
     return stored.file
 
 
-def _judged(context: RunContext, about: dict[str, Any]) -> dict[str, Any]:
+def _judged(context: RunContext, about: dict[str, Any], unit: str) -> dict[str, Any]:
     """What run.json says of the expert. The user is warned of a poor one."""
     score, good = msgspec.convert(about, Score), context.experiment.task.good_reward()
     if why := shortcoming(score, score_random_play(context), good):
-        remedy = " More expert.episodes or expert.learners may help." * (about["kind"] == "learned")
+        remedy = f" More expert.{unit} or expert.learners may help." * (about["kind"] == "learned")
         context.progress.say(
             f"Warning: the {about['kind']} expert is poor. Its mean reward is {score.reward:.4g}, "
             f"{why}.{remedy}"
@@ -116,15 +122,17 @@ def _plan(context: RunContext, settings: Optimal) -> Arrays:
 
 
 def _learn(context: RunContext, settings: Learned) -> Arrays:
-    context.progress.begin("Learning the expert", settings.learners * settings.episodes)
+    student, length, checks = learning_plan(context.experiment, settings)
+    context.progress.begin("Learning the expert", settings.learners * length)
     config = context.expert_config(
         "expert",
-        settings.episodes,
-        evaluate_every=settings.episodes,
+        length,
+        in_steps=bool(settings.steps),
+        evaluate_every=length // checks,
         evaluation_episodes=TRIALS,
+        enough=context.experiment.task.good_reward(),
         keep_student=True,
     )
-    alone = unadvised(context, context.experiment.beginner(settings.student, "expert.student"))
     best: dict[tuple[float, int], Arrays] = {}
 
     def take(found: dict[tuple[float, int], Arrays]) -> None:
@@ -132,20 +140,29 @@ def _learn(context: RunContext, settings: Learned) -> Arrays:
         if len(best) > 1:
             del best[min(best)]
 
-    refs = first_sessions(alone, settings.learners)
+    refs = first_sessions(unadvised(context, student), settings.learners)
     context.engine.play(config, refs, context.long, _best_learner, take)
     if max(best)[0] == -math.inf:
+        step_size = "alpha" if student.compiled else "learning_rate"
         raise BadInput(
-            "the values of every learner of the expert blew up: lower expert.student.alpha"
+            f"the values of every learner of the expert blew up: lower expert.student.{step_size}"
         )
     return best[max(best)]
 
 
+def learning_plan(experiment: Experiment, settings: Learned) -> tuple[StudentSettings, int, int]:
+    """The learner, its session's length and its evaluations, of which a good one is the last."""
+    student = experiment.beginner(settings.student, "expert.student")
+    student.check_fits(experiment.world)
+    length, best = settings.steps or settings.episodes, student.keeping_best()
+    return best or student, length, min(CHECKS, length) if best else 1
+
+
 def _best_learner(outcome: Outcome) -> dict[tuple[float, int], Arrays]:
-    """What it learned, by its rank: its score, and then the lower session."""
-    lanes = len(outcome.whole().lanes)
-    scores = outcome.evaluations["reward"].reshape(lanes, -1).mean(1)
-    scores[outcome.episodes["diverged"].reshape(lanes, -1).any(1)] = -math.inf
+    """What it learned, by its rank: its best evaluation, and then the lower session."""
+    scores, trials = np.full(len(outcome.whole().lanes), -math.inf), outcome.evaluations
+    np.maximum.at(scores, trials["lane"][::TRIALS], trials["reward"].reshape(-1, TRIALS).mean(1))
+    scores[outcome.episodes["lane"][outcome.episodes["diverged"] == 1]] = -math.inf
     assert outcome.done is not None
     top = int(scores.argmax())
     learned = {name: array[top].copy() for name, array in outcome.done.student.items()}

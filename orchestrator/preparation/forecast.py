@@ -10,7 +10,7 @@ from ...agents.teachers.search import Search
 from ...protocol.specs import evaluations_in
 from ..experiment.condition import Member
 from ..experiment.experiment import Experiment
-from .experts import PROBED_STATES, TRIALS
+from .experts import PROBED_STATES, TRIALS, learning_plan
 from .sampling import SAMPLED_STATES, SAMPLING_EPISODES
 from .scoring import random_episodes, scored_episodes
 from .training import stages_of
@@ -54,6 +54,13 @@ def forecast(
     def led(name: str, episodes: int) -> Stage:
         return whole(name, episodes, episodes * cap)
 
+    def learning(expert: Learned) -> Stage:
+        _, length, checks = learning_plan(experiment, expert)
+        trials = expert.learners * (length // (length // checks)) * TRIALS
+        if expert.steps:
+            return Stage("Learning the expert", None, expert.learners * length + trials * cap)
+        return whole("Learning the expert", expert.learners * length + trials)
+
     def tuning_sessions(member: Member) -> int:
         size = member.teacher.class_size
         return MAX_CANDIDATES * math.ceil(keys.tuning_sessions / size) * size
@@ -62,9 +69,7 @@ def forecast(
         return int(teacher.trainings * sum(stages_of(teacher)))
 
     probed = sum(expert.users_code() is not None for expert in experts)
-    learned = sum(
-        e.learners * (e.episodes + TRIALS) for e in experts if isinstance(e, Learned) and not e.load
-    )
+    learned = [expert for expert in experts if isinstance(expert, Learned) and not expert.load]
     practice = {(repr(m.expert), m.teacher.practice()): m.teacher.practice() for m in members}
     samplings = len({repr(member.expert) for member in tuned})
     samplings += sum(m.teacher.trainings for m in learners if isinstance(m.teacher, Search))
@@ -77,7 +82,7 @@ def forecast(
     stages = [
         whole("Playing at random", random_episodes(experiment)),
         whole("Trying the expert", probed, probed * 3 * PROBED_STATES),
-        whole("Learning the expert", learned),
+        *map(learning, learned),
         led("Scoring the expert", len(experts) * scored_episodes(experiment)),
         led("The expert's practice", sum(practice.values())),
         whole("Sampling states", samplings * SAMPLING_EPISODES, samplings * 2 * SAMPLED_STATES),

@@ -49,6 +49,7 @@ def summary_table(
         shown = {
             f"Unaided {measure}": f"unaided_{measure}",
             "Against no advice": f"unaided_{measure}_vs_none",
+            "Score": "score",
             "Final": f"final_{measure}",
             "In training": measure,
         }
@@ -80,9 +81,10 @@ def explanation(run: FinishedRun) -> str:
     """What the table's columns mean."""
     if not run.evaluated:
         return "The student was not evaluated alone, so these episodes include the advised steps."
+    score = "A score of 0 is random play, and 1 is the expert. " * ("score" in run.summary.columns)
     return (
         "Unaided is an episode of the student alone, over all its evaluations, and Final is the "
-        "last of them. Episodes in training include the advised steps."
+        f"last of them. {score}Episodes in training include the advised steps."
     )
 
 
@@ -133,7 +135,7 @@ def with_interval(row: dict[str, Any], name: str, sign: str = "") -> str:
     if mean is None:
         return ""
     reach = math.nan if high is None else high - mean
-    digits = 3 if 0 < max(abs(mean), reach) < 1 else 1
+    digits = 2 if "score" in name else 3 if 0 < max(abs(mean), reach) < 1 else 1
     return f"{mean:{sign}.{digits}f}" + ("" if math.isnan(reach) else f" ± {reach:.{digits}f}")
 
 

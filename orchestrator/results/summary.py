@@ -11,6 +11,7 @@ from .statistics import POSSIBLE, estimate, with_units
 
 MEASURES = ("steps", "reward", "success", "late_steps", "late_reward")
 UNAIDED = ("unaided_steps", "unaided_reward", "final_steps", "final_reward")
+SCORES = ("score", "late_score")
 AGAINST_NONE = ("steps", "reward", "unaided_steps", "unaided_reward")
 TOTALS = ("advice", "watched", "look_aheads", "expert_calls")
 LATE_SHARE = 0.2  # of a session, for `late_steps` and `late_reward`
@@ -21,7 +22,8 @@ Parts = Iterable[pl.DataFrame]  # a table, cut between sessions
 def sessions_of(episodes: Parts, evaluations: Parts | None, manifest: Manifest) -> pl.DataFrame:
     played = pl.col("total_steps") - 1 if manifest.unit == "steps" else pl.col("episode")
     whole = ~pl.col("unfinished")
-    late = whole & (played >= int(manifest.length * (1 - LATE_SHARE)))
+    is_late = played >= int(manifest.length * (1 - LATE_SHARE))
+    late = whole & is_late
     cut = ((pl.col("steps") == (manifest.imposed_cap or -1)) & ~pl.col("terminated")).sum()
     sessions = _by_session(
         episodes,
@@ -38,13 +40,23 @@ def sessions_of(episodes: Parts, evaluations: Parts | None, manifest: Manifest) 
         evaluations,
         pl.col("steps", "reward").mean().name.prefix("unaided_"),
         pl.col("steps", "reward").filter(last).mean().name.prefix("final_"),
+        *_scores(manifest, is_late),
         cut.cast(pl.Int64).alias("cut_evaluations"),
     )
     return sessions.hstack(alone.drop(*KEY, "session"))
 
 
+def _scores(manifest: Manifest, is_late: pl.Expr) -> list[pl.Expr]:
+    """Unaided reward, where 0 is random play and 1 is the best expert. None if it is no better."""
+    best = max((expert["reward"] for expert in manifest.experts), default=None)
+    if best is None or not manifest.random_play or best <= manifest.random_play.reward:
+        return []
+    score = (pl.col("reward") - manifest.random_play.reward) / (best - manifest.random_play.reward)
+    return [score.mean().alias("score"), score.filter(is_late).mean().alias("late_score")]
+
+
 def measures_in(sessions: pl.DataFrame) -> list[str]:
-    return [name for name in (*MEASURES, *UNAIDED) if name in sessions.columns]
+    return [name for name in (*MEASURES, *UNAIDED, *SCORES) if name in sessions.columns]
 
 
 def summarise(each: pl.DataFrame, conditions: list[ConditionRecord]) -> pl.DataFrame:

@@ -20,7 +20,7 @@ class _Locator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
 
     def __init__(self, function: Any, file: str) -> None:
         super().__init__(function, file)
-        self._cache_path = str(_cache_folder() / self.get_suitable_cache_subpath(file))
+        self._cache_path = str(cache_folder() / self.get_suitable_cache_subpath(file))
 
     @classmethod
     def from_function(cls, function: Any, file: str) -> Self:
@@ -69,7 +69,7 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
 
 
 @cache
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
     """A folder for this exact source: numba itself misses edits to a kernel's callees."""
     home = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("tutelage")
     return Path(home, source_digest()[:16])

@@ -1,0 +1,118 @@
+"""Chooses between a student's own policy and those that it has fitted to advice.
+
+A fitted policy leads from the first piece of advice. Each episode is played by one policy, and what
+each earns is remembered, with the latest part of the session counting most. Another takes the lead
+when it has proved better. The others keep a share of the steps, which falls as they fall behind.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...protocol.messages import Begin
+from ...protocol.support.arrays import Array, Record, layout
+from ...protocol.support.jit import inline, kernel
+
+OWN = 0
+FORGETTING = 4.0  # an episode's weight is its time, as a share of the present time, to this power
+UNDISTURBED = 0.1  # of a session, for which the first leader plays alone while advice is left
+PROOF = 1.0  # standard errors by which a policy must be ahead to take the lead
+
+
+class Handover(NamedTuple):
+    lanes: Array
+    least_share: float  # of the steps, for each policy
+    length: int  # of a session, in episodes or in steps
+
+    @kernel
+    def take_advice(self, number: int) -> None:
+        """At each piece. The first hands the rest of the episode to the last policy."""
+        lane = self.lanes[number]
+        lane.advice_left -= 1
+        if not lane.imitating and len(lane.weights) > 1:
+            lane.imitating = True
+            lane.leader = lane.player = len(lane.weights) - 1
+
+    @kernel
+    def is_undisturbed(self, number: int) -> bool:
+        return bool(self.lanes[number].imitating and not self.lanes[number].comparing)
+
+    @kernel
+    def policy_for(self, seen: Record) -> int:
+        lane = self.lanes[seen.lane]
+        return int(lane.leader if seen.evaluating else lane.player)
+
+    @kernel
+    def count_reward(self, seen: Record) -> None:
+        """For each observation of training."""
+        lane = self.lanes[seen.lane]
+        lane.earned += seen.reward
+        if seen.terminated or seen.truncated:
+            if lane.imitating:
+                remember_episode(lane, seen.step)
+                # Advice given in another policy's trials would be spent on that one's mistakes.
+                lane.comparing = lane.advice_left <= 0 or progress(seen, self.length) >= UNDISTURBED
+                if lane.comparing:
+                    self.hand_over(lane)
+            lane.earned = 0.0
+
+    @kernel
+    def hand_over(self, lane: Record) -> None:
+        for policy in range(len(lane.weights)):
+            if lane.weights[policy] and advantage(lane, policy) > PROOF:
+                lane.leader = policy
+        lane.player, most_owed, total = lane.leader, 0.0, 0.0
+        for steps in lane.steps:
+            total += steps
+        for policy in range(len(lane.weights)):
+            # Its chance of being the better, shared among the policies.
+            chance = math.erfc(-advantage(lane, policy) / math.sqrt(2)) / len(lane.weights)
+            owed = max(chance, self.least_share) * total - lane.steps[policy]
+            if policy != lane.leader and owed > most_owed:
+                lane.player, most_owed = policy, owed
+
+
+@inline
+def progress(seen: Record, length: float) -> float:
+    """The share of the session that has been played."""
+    return float((seen.total_steps[0] if len(seen.total_steps) else seen.episode) / length)
+
+
+@inline
+def remember_episode(lane: Record, steps: int) -> None:
+    kept = (lane.time / (lane.time + steps)) ** FORGETTING
+    lane.time += steps
+    for policy in range(len(lane.weights)):
+        lane.weights[policy] *= kept
+        lane.steps[policy] *= kept
+    player = lane.player
+    surprise, before = lane.earned - lane.means[player], lane.weights[player]
+    lane.weights[player] += 1
+    lane.steps[player] += steps
+    lane.means[player] += surprise / lane.weights[player]
+    lane.squares = kept * lane.squares + surprise**2 * before / (before + 1)
+    lane.episodes = kept * lane.episodes + before / (before + 1)
+
+
+@inline
+def advantage(lane: Record, policy: int) -> float:
+    """How far a policy's mean is above the leader's, in standard errors. 0 if that is unknown."""
+    own, leaders = lane.weights[policy], lane.weights[lane.leader]
+    if not (own and leaders):
+        return 0.0
+    variance = (
+        lane.squares / max(lane.episodes, 1e-9) * (1 / max(own, 0.25) + 1 / max(leaders, 0.25))
+    )
+    return float((lane.means[policy] - lane.means[lane.leader]) / math.sqrt(variance + 1e-12))
+
+
+def blank_handover(begin: Begin, policies: int, least_share: float) -> Handover:
+    lane = layout(
+        *[(name, "f8", (policies,)) for name in ("means", "weights", "steps")],
+        *[(name, "f8") for name in ("earned", "time", "squares", "episodes")],
+        *[(name, "i4") for name in ("leader", "player", "advice_left", "imitating", "comparing")],
+    )
+    lanes = np.zeros(len(begin.brief.lanes), lane)
+    lanes["advice_left"] = [own.budget for own in begin.brief.lanes]
+    return Handover(lanes, least_share, begin.episodes)
