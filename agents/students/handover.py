@@ -1,8 +1,10 @@
 """Chooses between a student's own policy and those that it has fitted to advice.
 
 A fitted policy leads from the first piece of advice. Each episode is played by one policy, and what
-each earns is remembered, with the latest part of the session counting most. Another takes the lead
-when it has proved better. The others keep a share of the steps, which falls as they fall behind.
+each earns is remembered, with the latest part of the session counting most. A fitted policy that
+does no better than the student's own at its first trial loses the lead at once. After that, a
+policy takes the lead when it has proved better. The others keep a share of the steps, which falls
+as they fall behind, and the leader finishes an episode of theirs that has grown long and is behind.
 """
 
 import math
@@ -16,23 +18,29 @@ from ...protocol.support.jit import inline, kernel
 
 OWN = 0
 FORGETTING = 4.0  # an episode's weight is its time, as a share of the present time, to this power
-UNDISTURBED = 0.1  # of a session, for which the first leader plays alone while advice is left
+PATIENCE = 1.25  # times the length of the leader's episodes
 PROOF = 1.0  # standard errors by which a policy must be ahead to take the lead
 
 
 class Handover(NamedTuple):
     lanes: Array
     least_share: float  # of the steps, for each policy
+    undisturbed: float  # of a session, for which the first leader plays alone while advice is left
     length: int  # of a session, in episodes or in steps
 
     @kernel
-    def take_advice(self, number: int) -> None:
-        """At each piece. The first hands the rest of the episode to the last policy."""
+    def take_advice(self, number: int) -> bool:
+        """At each piece. The first hands the rest of the episode to the last policy.
+
+        Returns whether to fit the piece. A trial of the student's own policy strays far from where
+        the leader goes, and advice for such states would distort a policy that has few pieces.
+        """
         lane = self.lanes[number]
         lane.advice_left -= 1
         if not lane.imitating and len(lane.weights) > 1:
             lane.imitating = True
             lane.leader = lane.player = len(lane.weights) - 1
+        return bool(lane.player != OWN or lane.leader == OWN)
 
     @kernel
     def is_undisturbed(self, number: int) -> bool:
@@ -41,34 +49,45 @@ class Handover(NamedTuple):
     @kernel
     def policy_for(self, seen: Record) -> int:
         lane = self.lanes[seen.lane]
-        return int(lane.leader if seen.evaluating else lane.player)
+        return int(lane.leader if seen.evaluating or lane.given_up else lane.player)
 
     @kernel
     def count_reward(self, seen: Record) -> None:
         """For each observation of training."""
         lane = self.lanes[seen.lane]
         lane.earned += seen.reward
+        if lane.player != lane.leader and not lane.given_up:
+            overdue = seen.step * lane.weights[lane.leader] > PATIENCE * lane.steps[lane.leader]
+            lane.given_up = overdue and lane.earned < lane.means[lane.leader]
+            lane.earned_alone = lane.earned
         if seen.terminated or seen.truncated:
+            if lane.given_up:
+                lane.earned = min(lane.earned, lane.earned_alone)
             if lane.imitating:
                 remember_episode(lane, seen.step)
                 # Advice given in another policy's trials would be spent on that one's mistakes.
-                lane.comparing = lane.advice_left <= 0 or progress(seen, self.length) >= UNDISTURBED
+                lane.comparing = (
+                    lane.advice_left <= 0 or progress(seen, self.length) >= self.undisturbed
+                )
                 if lane.comparing:
                     self.hand_over(lane)
-            lane.earned = 0.0
+            lane.earned, lane.given_up = 0.0, False
 
     @kernel
     def hand_over(self, lane: Record) -> None:
+        if lane.player == OWN and not lane.tried:
+            lane.tried = True
+            lane.leader = OWN if advantage(lane, OWN) >= 0 else lane.leader
         for policy in range(len(lane.weights)):
             if lane.weights[policy] and advantage(lane, policy) > PROOF:
                 lane.leader = policy
-        lane.player, most_owed, total = lane.leader, 0.0, 0.0
+        lane.player, most_owed, total = lane.leader if lane.tried else OWN, 0.0, 0.0
         for steps in lane.steps:
             total += steps
-        for policy in range(len(lane.weights)):
+        for policy in range(len(lane.weights) if lane.tried else 0):
             # Its chance of being the better, shared among the policies.
             chance = math.erfc(-advantage(lane, policy) / math.sqrt(2)) / len(lane.weights)
-            owed = max(chance, self.least_share) * total - lane.steps[policy]
+            owed = max(chance * (lane.leader != OWN), self.least_share) * total - lane.steps[policy]
             if policy != lane.leader and owed > most_owed:
                 lane.player, most_owed = policy, owed
 
@@ -107,12 +126,13 @@ def advantage(lane: Record, policy: int) -> float:
     return float((lane.means[policy] - lane.means[lane.leader]) / math.sqrt(variance + 1e-12))
 
 
-def blank_handover(begin: Begin, policies: int, least_share: float) -> Handover:
+def blank_handover(begin: Begin, policies: int, least_share: float, undisturbed: float) -> Handover:
     lane = layout(
         *[(name, "f8", (policies,)) for name in ("means", "weights", "steps")],
-        *[(name, "f8") for name in ("earned", "time", "squares", "episodes")],
-        *[(name, "i4") for name in ("leader", "player", "advice_left", "imitating", "comparing")],
+        *[(name, "f8") for name in ("earned", "earned_alone", "time", "squares", "episodes")],
+        *[(name, "i4") for name in ("leader", "player", "advice_left")],
+        *[(flag, "i4") for flag in ("imitating", "comparing", "tried", "given_up")],
     )
     lanes = np.zeros(len(begin.brief.lanes), lane)
     lanes["advice_left"] = [own.budget for own in begin.brief.lanes]
-    return Handover(lanes, least_share, begin.episodes)
+    return Handover(lanes, least_share, undisturbed, begin.episodes)

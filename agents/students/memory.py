@@ -1,4 +1,4 @@
-"""Ways of using advice that remember it: the paper's max-update, and margin.
+"""Remembered advice, and two ways of using it: the paper's max-update, and margin.
 
 Both go back to each remembered piece again and again. Doing so for every piece at every step would
 cost far more than learning does, so each step takes the next few pieces in turn.
@@ -15,8 +15,8 @@ from ...protocol.support.masks import allows
 from ...protocol.world import World
 from ..weights import Weights
 
-INFORMED, MAX_UPDATE, MARGIN = range(3)
-USES = {"informed": INFORMED, "max-update": MAX_UPDATE, "margin": MARGIN}
+INFORMED, MAX_UPDATE, MARGIN, IMITATE = range(4)
+USES = {"informed": INFORMED, "max-update": MAX_UPDATE, "margin": MARGIN, "imitate": IMITATE}
 MAX_PIECES = 10_000  # past this, a new piece takes an old one's place
 
 
@@ -26,10 +26,8 @@ class Memory(NamedTuple):
     in_use: bool  # by any lane
 
     @kernel
-    def remember(self, weights: Weights, seen: Record, active: Array, advice: Record) -> None:
+    def remember(self, weights: Weights, seen: Record, active: Array, advice: Record) -> Record:
         lane = self.lanes[seen.lane]
-        if lane.use == INFORMED or advice.action == NO_ACTION:
-            return
         place = lane.count if lane.count < self.pieces.shape[1] else lane.turn % lane.count
         lane.count = max(lane.count, place + 1)
         piece = self.pieces[seen.lane, place]
@@ -39,6 +37,7 @@ class Memory(NamedTuple):
         copy(seen.mask, piece.mask)
         if lane.use == MARGIN:
             self.open_margin(weights, seen.lane, active, piece)
+        return piece
 
     @kernel
     def rehearse(self, weights: Weights, number: int) -> None:

@@ -11,8 +11,8 @@ from ...protocol.errors import BadInput
 from ...protocol.messages import Begin
 from ...protocol.referee import bound_action
 from ...protocol.roles import BuiltStudent
-from ...protocol.rows import DIVERGED
-from ...protocol.support.arrays import Array, Arrays, fill, layout
+from ...protocol.rows import DIVERGED, NO_ACTION
+from ...protocol.support.arrays import Array, Arrays, Record, fill, layout
 from ...protocol.support.jit import inline, kernel
 from ...protocol.support.settings import Count, NotNegative, Number, Positive, Share
 from ...protocol.world import MAX_VECTOR, World
@@ -21,9 +21,12 @@ from ..tiles import MAX_TILES, SEGMENTS, TILINGS, Tiles, random_offsets, tiling_
 from ..weights import bytes_per_lane
 from .asking import ASKING, NOTE, AskingAndReuse, blank_asking
 from .base import StudentSettings
-from .memory import MAX_PIECES, USES, Memory, empty_memory, piece_layout
+from .handover import OWN, Handover, blank_handover
+from .imitator import TiledImitator, blank_imitator
+from .memory import IMITATE, INFORMED, MAX_PIECES, USES, Memory, empty_memory, piece_layout
 
 BLOCK = 16  # rows
+LEAST_SHARE, UNDISTURBED = 0.01, 0.1  # see `Handover`
 
 
 class TiledStudent(NamedTuple):
@@ -33,6 +36,8 @@ class TiledStudent(NamedTuple):
     tiles: Tiles
     td: TD
     memory: Memory
+    imitator: TiledImitator
+    handover: Handover
     asking: AskingAndReuse
     lanes: Array
 
@@ -54,7 +59,8 @@ class TiledStudent(NamedTuple):
             for i, seen in enumerate(block, first):
                 self.fetch_ahead(ahead, i - first)
                 active = self.td.lanes[seen.lane].active
-                self.memory.remember(self.td.weights, seen, active, advice[i])
+                if advice[i].action != NO_ACTION:
+                    self.heed(seen, active, advice[i])
                 self.asking.note(seen, active[0], advice[i])
                 steps[i].action = bound_action(self.lanes[seen.lane].intended, advice[i])
             self.commit(block, steps[first:])
@@ -85,9 +91,31 @@ class TiledStudent(NamedTuple):
             self.td.evaluate(seen.lane, seen.mask)
         for i, seen in enumerate(block):
             choices[i].action = self.td.choose(seen.lane, not seen.evaluating, seen.mask)
+        if self.imitator.in_use:
+            for i, seen in enumerate(block):
+                self.imitate(seen, choices[i])
         if self.asking.in_use:
             for i, seen in enumerate(block):
                 self.asking.consider(seen, self.td.lanes[seen.lane], choices[i])
+
+    @kernel
+    def heed(self, seen: Record, active: Array, advice: Record) -> None:
+        lane = self.memory.lanes[seen.lane]
+        if lane.use == INFORMED or (
+            lane.use == IMITATE and not self.handover.take_advice(seen.lane)
+        ):
+            return
+        piece = self.memory.remember(self.td.weights, seen, active, advice)
+        if lane.use == IMITATE:
+            self.imitator.fit_pieces(seen.lane, self.memory.pieces[seen.lane, : lane.count], piece)
+
+    @kernel
+    def imitate(self, seen: Record, choice: Record) -> None:
+        if not seen.evaluating:
+            self.handover.count_reward(seen)
+        if self.handover.policy_for(seen) != OWN:
+            action = self.imitator.opinion(seen, self.td.lanes[seen.lane].active)
+            choice.action = choice.action if action == NO_ACTION else action
 
     @kernel
     def commit(self, block: Array, steps: Array) -> None:
@@ -142,7 +170,7 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
     most_tiles: Annotated[int, Meta(ge=1, le=2**22)] = MAX_TILES  # any more are hashed
     tiling_seed: Annotated[int, Meta(ge=0)] | None = None  # one tiling for all sessions
 
-    advice: Literal["informed", "max-update", "margin"] = "informed"
+    advice: Literal["informed", "max-update", "margin", "imitate"] = "informed"
     rehearsals: Count = 1  # remembered pieces that each step goes back to
     forgets: bool = False  # its advice, at the end of each episode
     margin: Positive = 50.0
@@ -179,6 +207,10 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
         memory.lanes["rate"] = np.minimum(2 * td.lanes["step_size"], 1)
         memory.lanes["scales"] = tiles.axes["scale"] / np.maximum(tiles.axes["segments"], 1)
 
+        imitates = memory.lanes["use"] == IMITATE
+        memory.lanes["rehearsals"][imitates] = 0
+        imitator = blank_imitator(seeds, world, tiles.size * bool(imitates.any()))
+        handover = blank_handover(begin, 2, LEAST_SHARE, UNDISTURBED)
         asking = blank_asking(
             seeds,
             places=max(lane.places(world) for lane in set(lanes)),
@@ -203,7 +235,7 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
                 "weights": td.weights.cells["base"][:, tiles.by_grid(tilings)] + start,
             }
 
-        return BuiltStudent(TiledStudent(tiles, td, memory, asking, own), keep)
+        return BuiltStudent(TiledStudent(tiles, td, memory, imitator, handover, asking, own), keep)
 
     def tiles(self, world: World) -> Tiles:
         return tiling_of(world, self.segments, self.tilings, self.most_tiles).weave()
@@ -229,6 +261,7 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
             bytes_per_lane(self.tiles(world).size, world.actions)
             + self.pieces(budget) * piece_layout(world, self.tilings).itemsize
             + self.places(world) * NOTE.itemsize
+            + (self.advice == "imitate") * self.tiles(world).size * world.actions * 4
         )
 
     def with_features_from(self, seed: int) -> Self:

@@ -91,7 +91,9 @@ class MountainCar(Changeable, frozen=True, kw_only=True):
         return self.with_change(car, CHANGES)
 
     def defaults(self) -> dict[str, dict[str, Any]]:
-        return {"expert": {"kind": "optimal"}, "student.critic-critic": {"cell": [0.025, 0.001]}}
+        # With pessimism, one noiseless trajectory would make all the states beside it look costly.
+        critics = {"cell": [0.025, 0.001], "pessimism": 0.0}
+        return {"expert": {"kind": "optimal"}, "student.critic-critic": critics}
 
 
 class PrintedMountainCar(MountainCar, frozen=True, kw_only=True):

@@ -109,9 +109,8 @@ class Actor(NamedTuple):
             self.replay.add_action(seen.lane, steps[row].action)
             if (seen.terminated or seen.truncated) and self.lanes[seen.lane].diverged:
                 steps[row].action = DIVERGED
-            if advice[row].action != NO_ACTION:
+            if advice[row].action != NO_ACTION and self.handover.take_advice(seen.lane):
                 self.pieces.add_piece(seen, self.states[seen.lane], advice[row])
-                self.handover.take_advice(seen.lane)
                 self.flags[ADVISED, seen.lane] = advised = True
         return advised
 

@@ -22,7 +22,8 @@ from .student import DqnStudent, QValues, Reuse
 if TYPE_CHECKING:
     from .settings import Dqn
 
-LEAST_SHARE = 0.1  # of the steps, for each policy that is not in the lead
+LEAST_SHARE, UNDISTURBED = 0.1, 0.2  # see `Handover`
+AVERAGING = 0.05  # the imitator acts by a running mean of its weights, which follows at this rate
 NOVELTY_OUTPUTS = 16
 
 
@@ -44,7 +45,12 @@ def build_student(settings: "Dqn", begin: Begin) -> BuiltStudent:
     imitator = clone = None
     if settings.advice == "imitate":
         fitted = design(world.actions, settings.imitation_rate, shortcut=True)
-        imitator = Fitted(fitted, Imitation(settings.imitation_decay), actor.pieces, seeds)
+        imitator = Fitted(
+            replace(fitted, target_rate=AVERAGING),
+            Imitation(settings.imitation_decay),
+            actor.pieces,
+            seeds,
+        )
     if settings.advice == "reuse" or settings.ask == "imitator":
         clone = Clone(design(world.actions), actor.pieces, seeds, budgets, settings.sure_quantile)
 
@@ -72,7 +78,6 @@ def build_student(settings: "Dqn", begin: Begin) -> BuiltStudent:
         clone,
         Reuse(clone, seeds) if clone and settings.advice == "reuse" else None,
         asker,
-        budgets,
     )
     if not begin.brief.keep:
         return BuiltStudent(student)
@@ -94,7 +99,7 @@ def _actor(settings: "Dqn", begin: Begin, seeds: list[int], budgets: Array) -> A
     return Actor(
         empty_replay(seeds, world, size, batch, settings.gamma, settings.n_steps),
         no_pieces(seeds, world, settings.pieces(int(budgets.max()))),
-        blank_handover(begin, policies, LEAST_SHARE),
+        blank_handover(begin, policies, LEAST_SHARE, UNDISTURBED),
         rules,
         blank_lanes(seeds),
         flags=aligned((ADVISED + 1, count), np.dtype(bool)),
@@ -112,7 +117,7 @@ class _Keeper:
         self.student, self.best, self.follow = student, best, student.follow
         self.kept: dict[int, Arrays] = {}  # by lane
         self.earned: dict[int, float] = {}  # in an evaluation that is under way
-        self.highest = np.full(len(student.budgets), -np.inf)
+        self.highest = np.full(len(student.actor.lanes), -np.inf)
         self.announce, self.act = self._watching(student.announce), self._watching(student.act)
 
     def keep(self) -> Arrays:
@@ -141,7 +146,7 @@ class _Keeper:
         leader, heads = student.actor.handover.lanes[lane].leader, student.q_values.heads
         if student.imitator and leader == student.actor.rules[0].imitator:
             networks = student.imitator.networks
-            return network_file(networks.design.inputs, networks.layers(lane))
+            return network_file(networks.design.inputs, networks.layers(lane, second=True))
         *layers, last = student.q.layers(lane)
         chosen = slice(heads) if leader == OWN else slice(heads, None)
         weights, biases = (

@@ -1,6 +1,5 @@
 """Policies that are fitted to the advice: ours, and the clone of Ilhan et al. (2021)."""
 
-from dataclasses import replace
 from typing import Any
 
 import jax
@@ -40,7 +39,7 @@ class Clone(Fitted):
     def __init__(
         self, design: Design, pieces: Pieces, seeds: list[int], budgets: Array, quantile: float
     ) -> None:
-        super().__init__(replace(design, target_rate=0.0), Imitation(drops_out=True), pieces, seeds)
+        super().__init__(design, Imitation(drops_out=True), pieces, seeds)
         self.budgets, self.quantile = budgets, quantile
         self.thresholds = np.full(len(seeds), -np.inf)  # so that it is unsure until it is fitted
         self.pieces_at_fit, self.steps_at_fit = np.zeros((2, len(seeds)), int)

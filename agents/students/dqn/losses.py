@@ -16,8 +16,8 @@ NEVER = -1e9  # in place of minus infinity, whose gradients would not be numbers
 DROPOUT, PASSES = 0.35, 100  # Ilhan et al.'s
 
 
-def outputs(network: Design, layers: list[Layer], _: object, state: Any) -> Any:
-    return network(layers, state)[0]
+def averaged_outputs(network: Design, _: object, averaged: list[Layer], state: Any) -> Any:
+    return network(averaged, state)[0]
 
 
 @dataclass(frozen=True)

@@ -77,8 +77,8 @@ class Networks:
         self.state = self._call(compile_it, loss, self.state, wanted, batches)
         self.state[0].block_until_ready()  # the caller fills the same batches again
 
-    def layers(self, lane: int) -> list[Layer]:
-        return layers_in(np.array(np.asarray(self.state[0])[lane]), self.design.sizes)
+    def layers(self, lane: int, second: bool = False) -> list[Layer]:
+        return layers_in(np.array(np.asarray(self.state[second])[lane]), self.design.sizes)
 
     def _call(self, compile_it: Any, formula: Formula, *arguments: Any) -> Any:
         function = self.compiled.get(key := (compile_it, id(formula)))

@@ -64,7 +64,7 @@ class Dqn(StudentSettings, frozen=True, kw_only=True):
     advice: Literal["imitate", "margin", "informed", "reuse"] = "imitate"
     margin: NotNegative = 0.1
     imitation_rate: Annotated[float, Meta(gt=0, le=1)] = 0.01
-    imitation_decay: NotNegative = 0.02
+    imitation_decay: NotNegative = 0.005
 
     ask: Literal["never", "heads", "state-novelty", "advice-novelty", "imitator", "adaptive"] = (
         "never"

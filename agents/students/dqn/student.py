@@ -19,7 +19,7 @@ from ...network import Layer
 from .actor import ADVISED, LEARNS, LEARNS_WITH_MARGIN, READS_IMITATOR, READS_Q, TRAINING, Actor
 from .asking import Asker, Chance
 from .imitation import Clone, Fitted
-from .losses import DoubleQ, WithMargin, outputs
+from .losses import DoubleQ, WithMargin, averaged_outputs
 from .networks import Design, Networks
 
 BURST, REHEARSED = 10, 16  # updates with the margin at each new piece, and pieces in each update
@@ -49,14 +49,13 @@ class DqnStudent:
     clone: Clone | None
     reuse: "Reuse | None"
     asker: Asker | None
-    budgets: Array
 
     def __post_init__(self) -> None:
         self.kernels, self.replay = bind(self.actor), bind(self.actor.replay)
         self.pieces = bind(self.actor.pieces)
         self.rehearsed = self.actor.pieces.blank_examples(1, REHEARSED)
         self.flags = list(self.actor.flags)
-        self.silence = np.full(len(self.budgets), rows.NO_ACTION, rows.ADVICE)
+        self.silence = np.full(len(self.actor.lanes), rows.NO_ACTION, rows.ADVICE)
 
     def announce(self, observations: Array, announcements: Array) -> None:
         announcements["asks"] = self.intend(observations)
@@ -95,7 +94,9 @@ class DqnStudent:
             actor.values[:, : values.shape[1]] = values
         if self.imitator and due & 1 << READS_IMITATOR:
             networks = self.imitator.networks
-            actor.values[:, -1] = networks.read(outputs, flags[READS_IMITATOR], actor.states)
+            actor.values[:, -1] = networks.read(
+                averaged_outputs, flags[READS_IMITATOR], actor.states
+            )
         self.kernels.choose_actions(observations)
 
         if self.clone:
@@ -113,7 +114,7 @@ class DqnStudent:
     def ask(self, asker: Asker) -> Array:
         """Once the budget is spent, the measure of doubt is left alone."""
         actor, flags = self.actor, self.flags
-        hopeful = actor.pieces.lanes["count"] < self.budgets
+        hopeful = actor.handover.lanes["advice_left"] > 0
         if (learned := hopeful & (flags[LEARNS] | flags[LEARNS_WITH_MARGIN])).any():
             asker.after_update(learned, actor.replay.batch, actor.lanes["steps"])
         hopeful &= flags[TRAINING]
