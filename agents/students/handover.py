@@ -19,13 +19,14 @@ from ...protocol.support.jit import inline, kernel
 OWN = 0
 FORGETTING = 4.0  # an episode's weight is its time, as a share of the present time, to this power
 PATIENCE = 1.25  # times the length of the leader's episodes
-PROOF = 1.0  # standard errors by which a policy must be ahead to take the lead
+PROOF = 1.5  # standard errors by which a policy must be ahead to take the lead
 
 
 class Handover(NamedTuple):
     lanes: Array
     least_share: float  # of the steps, for each policy
-    undisturbed: float  # of a session, for which the first leader plays alone while advice is left
+    first_trial: float  # of its own policy, as a share of the session
+    undisturbed: float  # the share until which that is the only trial
     length: int  # of a session, in episodes or in steps
 
     @kernel
@@ -65,29 +66,38 @@ class Handover(NamedTuple):
                 lane.earned = min(lane.earned, lane.earned_alone)
             if lane.imitating:
                 remember_episode(lane, seen.step)
-                # Advice given in another policy's trials would be spent on that one's mistakes.
-                lane.comparing = (
-                    lane.advice_left <= 0 or progress(seen, self.length) >= self.undisturbed
-                )
-                if lane.comparing:
-                    self.hand_over(lane)
+                self.hand_over(lane, progress(seen, self.length) if lane.advice_left > 0 else 1.0)
             lane.earned, lane.given_up = 0.0, False
 
     @kernel
-    def hand_over(self, lane: Record) -> None:
+    def hand_over(self, lane: Record, now: float) -> None:
+        """Advice that is given in a trial is wasted, so there are few until it has run out."""
         if lane.player == OWN and not lane.tried:
             lane.tried = True
             lane.leader = OWN if advantage(lane, OWN) >= 0 else lane.leader
         for policy in range(len(lane.weights)):
             if lane.weights[policy] and advantage(lane, policy) > PROOF:
                 lane.leader = policy
-        lane.player, most_owed, total = lane.leader if lane.tried else OWN, 0.0, 0.0
+        lane.comparing |= lane.leader == OWN or now >= self.undisturbed
+        lane.player = lane.leader
+        if not lane.tried and now >= self.first_trial:
+            lane.player = OWN
+        elif lane.comparing:
+            self.choose_player(lane)
+
+    @kernel
+    def choose_player(self, lane: Record) -> None:
+        """The one that is furthest behind its share of the steps, or else the leader."""
+        most_owed, total = 0.0, 0.0
         for steps in lane.steps:
             total += steps
-        for policy in range(len(lane.weights) if lane.tried else 0):
+        for policy in range(len(lane.weights)):
             # Its chance of being the better, shared among the policies.
             chance = math.erfc(-advantage(lane, policy) / math.sqrt(2)) / len(lane.weights)
-            owed = max(chance * (lane.leader != OWN), self.least_share) * total - lane.steps[policy]
+            share = max(chance, self.least_share)
+            if lane.leader == OWN:  # which needs the steps to learn from
+                share = self.least_share / (1 if lane.advice_left > 0 else 5)
+            owed = share * total - lane.steps[policy]
             if policy != lane.leader and owed > most_owed:
                 lane.player, most_owed = policy, owed
 
@@ -126,7 +136,7 @@ def advantage(lane: Record, policy: int) -> float:
     return float((lane.means[policy] - lane.means[lane.leader]) / math.sqrt(variance + 1e-12))
 
 
-def blank_handover(begin: Begin, policies: int, least_share: float, undisturbed: float) -> Handover:
+def blank_handover(begin: Begin, policies: int, trials: tuple[float, float, float]) -> Handover:
     lane = layout(
         *[(name, "f8", (policies,)) for name in ("means", "weights", "steps")],
         *[(name, "f8") for name in ("earned", "earned_alone", "time", "squares", "episodes")],
@@ -135,4 +145,4 @@ def blank_handover(begin: Begin, policies: int, least_share: float, undisturbed:
     )
     lanes = np.zeros(len(begin.brief.lanes), lane)
     lanes["advice_left"] = [own.budget for own in begin.brief.lanes]
-    return Handover(lanes, least_share, undisturbed, begin.episodes)
+    return Handover(lanes, *trials, begin.episodes)

@@ -26,7 +26,7 @@ from .imitator import TiledImitator, blank_imitator
 from .memory import IMITATE, INFORMED, MAX_PIECES, USES, Memory, empty_memory, piece_layout
 
 BLOCK = 16  # rows
-LEAST_SHARE, UNDISTURBED = 0.01, 0.1  # see `Handover`
+TRIALS = 0.01, 0.1, 0.1  # see `Handover`. Tiles learn slowly, so a trial is dear
 
 
 class TiledStudent(NamedTuple):
@@ -210,7 +210,7 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
         imitates = memory.lanes["use"] == IMITATE
         memory.lanes["rehearsals"][imitates] = 0
         imitator = blank_imitator(seeds, world, tiles.size * bool(imitates.any()))
-        handover = blank_handover(begin, 2, LEAST_SHARE, UNDISTURBED)
+        handover = blank_handover(begin, 2, TRIALS)
         asking = blank_asking(
             seeds,
             places=max(lane.places(world) for lane in set(lanes)),

@@ -22,7 +22,7 @@ from .student import DqnStudent, QValues, Reuse
 if TYPE_CHECKING:
     from .settings import Dqn
 
-LEAST_SHARE, UNDISTURBED = 0.1, 0.2  # see `Handover`
+TRIALS = 0.1, 0.04, 0.2  # see `Handover`
 AVERAGING = 0.05  # the imitator acts by a running mean of its weights, which follows at this rate
 NOVELTY_OUTPUTS = 16
 
@@ -99,7 +99,7 @@ def _actor(settings: "Dqn", begin: Begin, seeds: list[int], budgets: Array) -> A
     return Actor(
         empty_replay(seeds, world, size, batch, settings.gamma, settings.n_steps),
         no_pieces(seeds, world, settings.pieces(int(budgets.max()))),
-        blank_handover(begin, policies, LEAST_SHARE, UNDISTURBED),
+        blank_handover(begin, policies, TRIALS),
         rules,
         blank_lanes(seeds),
         flags=aligned((ADVISED + 1, count), np.dtype(bool)),
