@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +10,11 @@ from ..protocol import referee_setup
 from ..protocol.errors import Fault
 from ..protocol.messages import Begin, Done, Finished, Progress
 from ..protocol.referee import RuleViolation
-from ..protocol.roles import StudentFactory, Teacher, TeacherFactory
+from ..protocol.roles import StudentFactory, TeacherFactory
 from ..protocol.specs import Batch
-from ..protocol.support.arrays import Array
 from ..protocol.support.jit import bind
 from ..protocol.tick import STEPS_AT_ONCE, blank_replies, fused_ticks, tick
+from .filming import Filmed, ShownFrames
 from .tasks import TASKS
 
 REPORT_EVERY = 0.25  # seconds
@@ -61,11 +60,12 @@ def play_batch(
         teacher_roles = tuple(teacher.role for teacher in teachers)
         if frame:
             draw = partial(settings.draw, task)
-            teacher_roles = tuple(_ShownFrames(bind(role), draw) for role in teacher_roles)
+            teacher_roles = tuple(ShownFrames(bind(role), draw) for role in teacher_roles)
+        filmed = None if batch.film is None else Filmed(settings, task, lanes, batch.film)
         if fused:
             advance = partial(fused_ticks, referee, task, student.role, teacher_roles, *buffers)
         else:
-            roles = bind(task), bind(student.role), tuple(map(bind, teacher_roles))
+            roles = filmed or bind(task), bind(student.role), tuple(map(bind, teacher_roles))
             advance = partial(tick, bind(referee), *roles, *buffers)
 
         try:
@@ -75,6 +75,9 @@ def play_batch(
                     room -= STEPS_AT_ONCE + lanes if fused else lanes
                     lanes = advance(lanes)
                 poll_health()
+                if filmed and filmed.over.all():
+                    lanes = 0
+                    referee_setup.end_early(referee)
                 yield from progress()
         except RuleViolation as violation:
             yield from progress()
@@ -83,15 +86,5 @@ def play_batch(
             yield from progress()
             raise
     counts = referee_setup.message_counts(referee)
-    yield Done(0, counts, student.keep(), [teacher.keep() for teacher in teachers])
-
-
-class _ShownFrames(NamedTuple):
-    """A teacher whose questions are rendered first."""
-
-    teacher: Teacher
-    draw: Callable[[Array], None]
-
-    def advise(self, questions: Array, advice: Array, expert_calls: Array) -> None:
-        self.draw(questions)
-        self.teacher.advise(questions, advice, expert_calls)
+    kept = student.keep(), [teacher.keep() for teacher in teachers]
+    yield Done(0, counts, *kept, filmed.films if filmed else [])

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from ..protocol.errors import BadInput, Fault, minding_memory
-from ..protocol.messages import Busy, Error, Open, Play, Ready, Stop
+from ..protocol.messages import Busy, Error, Open, Play, Progress, Ready, Stop
 from ..protocol.transport.connection import IDLE, MAX_BUSY, Connection
 from ..protocol.transport.heartbeat import heartbeat
 from ..protocol.transport.proxies import RemoteStudent, RemoteTeacher
@@ -55,8 +55,13 @@ def _serve_requests(orchestrator: Connection, agents: list[Connection]) -> None:
                 raise Fault(f"the environment needs to be served with --teachers {wanted}")
             for connection in agents:  # a slow expert may need the deadline for each lane
                 connection.max_busy = MAX_BUSY + connection.deadline * len(request.batch.seeds)
+            for connection, brief in zip(agents[1:], request.batch.teachers, strict=False):
+                if brief.agents[0].kind == "person":
+                    connection.max_busy = IDLE
             factories = [teacher.build for teacher in teachers[:wanted]]
             for report in play_batch(request.batch, student.build, factories, False, poll_health):
+                if isinstance(report, Progress) and any(own.keeps for own in agents[: wanted + 1]):
+                    report = replace(report, needs_done=True)
                 orchestrator.send(replace(report, seq=request.seq))
     if not isinstance(request, Stop):
         raise orchestrator.unexpected(request, "open, then play or stop")

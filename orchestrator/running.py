@@ -3,11 +3,14 @@
 import itertools
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
+from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ..protocol.errors import BadInput
 from ..protocol.support.arrays import Array
@@ -33,6 +36,7 @@ from .storage import shards
 from .storage.folder import claim, keeping_tracebacks
 from .storage.inputs import libraries
 from .storage.resume import Mismatch, manifest_for, settled_in
+from .storage.session_files import SessionFile, shard_and_files
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -203,36 +207,41 @@ def _play_missing(
     context: RunContext, prepared: list[list[Pairing]], stored: Array, packing: Packing
 ) -> None:
     config, progress = context.reported_config(), context.progress
-    if stored.any():
-        progress.say(f"{stored.sum():,} of {stored.size:,} sessions were stored already.")
-    progress.begin("Teaching", stored.size * config.length, stored.sum() * config.length)
     experiment, folder = context.experiment, context.folder
-    refs = reported_sessions(prepared, folder.manifest.tags, ~stored)
-    code = {
-        tag: [own.name for own in experiment.code_of(condition)]
-        for tag, condition in zip(folder.manifest.tags, experiment.conditions, strict=True)
-    }
+    tags = folder.manifest.tags
+    played = np.equal(experiment.played_as(tags), tags)
+    if (done := stored[played]).any():
+        progress.say(f"{done.sum():,} of {done.size:,} sessions were stored already.")
+    progress.begin("Teaching", done.size * config.length, done.sum() * config.length)
+    refs = reported_sessions(prepared, tags, ~stored & played[:, None])
+    conditions = dict(zip(tags, experiment.conditions, strict=True))
     with shards.saving(folder.path) as save:
 
-        def take(shard: shards.Shard | None) -> None:
+        def take(batch: tuple[shards.Shard | None, list[SessionFile]]) -> None:
+            shard, files = batch
             if shard is not None:
-                folder.note([], reported={name for tag in shard.tags for name in code[tag]})
+                code = (own for tag in shard.tags for own in experiment.code_of(conditions[tag]))
+                folder.note([], reported={own.name for own in code})
+                for file in files:  # first, since the shard marks their sessions as stored
+                    file.write(folder.path, conditions[file.tag].label)
                 save(shard)
 
-        context.engine.play(config, refs, packing, shards.make_shard, take)
+        context.engine.play(config, refs, packing, partial(shard_and_files, config.task), take)
 
 
 def _write_results(context: RunContext, prepared: list[list[Pairing]], report: bool) -> "Results":
     from .loading import Results
     from .results.summary import write_summary
-    from .storage.tables import write_tables
+    from .storage.tables import write_measures, write_tables
 
     context.progress.begin("Writing results")
     experiment, folder = context.experiment, context.folder
-    played = zip(experiment.conditions, prepared, folder.manifest.tags, strict=True)
+    tags = folder.manifest.tags
+    played = zip(experiment.conditions, prepared, tags, experiment.played_as(tags), strict=True)
     conditions = [describe(experiment, *condition) for condition in played]
     keys = experiment.keys
     write_tables(folder.path, keys.sessions, conditions, keys.evaluate_every > 0, experiment.world)
+    write_measures(folder.path, keys.sessions, conditions)
     folder.update(  # from here on, `load` reads the new tables
         finished_sessions=experiment.keys.sessions,
         world=experiment.world,

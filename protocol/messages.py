@@ -17,6 +17,7 @@ from .world import World
 VERSION = 2
 MAX_BYTES = 256 * 2**20
 MAX_REPLY_BYTES = 2**20  # from an agent, unless it was asked to hand back what it learned
+LOG, FILE = "log", "file"  # how the names of a program's arrays in `kept` start
 MAX_TRACEBACK = 100_000  # characters
 
 Version = Annotated[int, Meta(ge=1, le=VERSION)]
@@ -62,6 +63,9 @@ class Begin(Message, frozen=True):
             "observations that are not short vectors": not self.world.is_vector,
             "action masks": self.world.masked,
             "rendered frames": self.frame,
+            "experts that are networks or have a linear part": any(
+                file.keys() & {"runs", "linear"} for file in self.brief.files.values()
+            ),
         }
         return [name for name, used in features.items() if used]
 
@@ -103,6 +107,7 @@ class Consult(Message, frozen=True):
 class Advise(Message, frozen=True, omit_defaults=True):
     rows: bytes
     expert_calls: bytes | None = None  # from a teacher that counts them: one byte for each row
+    frames: bool = True  # whether the next questions are to be rendered
 
 
 class Step(Message, frozen=True):
@@ -121,8 +126,10 @@ class Stop(Message, frozen=True):
     """No batch will follow: exit."""
 
 
-class Busy(Message, frozen=True):
+class Busy(Message, frozen=True, omit_defaults=True):
     """The reply will take longer, as when kernels are compiled: start the deadline again."""
+
+    keeps: bool = False  # the agent will have measures or files to hand back when the batch ends
 
 
 class Error(Message, frozen=True, omit_defaults=True):
@@ -174,6 +181,7 @@ class Progress(Message, frozen=True):
     episodes_played: int
     finished: Finished
     steps_played: int = 0
+    needs_done: bool = False  # no session is whole without what its agents hand back
 
 
 class Done(Message, frozen=True):
@@ -182,6 +190,7 @@ class Done(Message, frozen=True):
     messages: dict[str, int]
     student: Arrays
     teachers: list[Arrays]
+    films: list[list[bytes]] = field(default_factory=list)  # see `Batch.film`
 
 
 class _PackedArray(Value, frozen=True):

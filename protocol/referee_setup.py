@@ -124,6 +124,10 @@ def finished_lanes(referee: Referee) -> np.typing.NDArray[np.bool_]:
     return ~np.isin(lanes["pool"], lanes["pool"][playing])
 
 
+def end_early(referee: Referee) -> None:
+    referee.lanes["finished"], referee.lanes["evaluations_left"] = True, 0
+
+
 def steps_played(referee: Referee) -> int:
     lanes = referee.lanes
     steps = np.where(lanes["evaluations_left"] > 0, lanes["paused_step"], lanes["step"])

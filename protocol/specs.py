@@ -54,6 +54,7 @@ class Batch(Value, frozen=True):
     steps: int = 0  # in a session, if that is what ends it
     frames: bool = False  # teachers see the task as it is rendered
     ledger_states: bool = True
+    film: int | None = None  # play only to the end of this episode, and hand it back as PNG images
     enough: float | None = None  # a session ends early at an evaluation with this mean reward
 
 

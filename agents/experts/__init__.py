@@ -49,6 +49,12 @@ def open_expert(file: Arrays, world: World, seeds: Sequence[int]) -> Expert:
     return FunctionExpert(FunctionFile.of(file), world, seeds) if file else _Ignorant()
 
 
+def policy_in(kept: Arrays, lane: int) -> Arrays:
+    """The expert's file of one lane, from what a built-in student has handed back."""
+    file = {name: array[lane].copy() for name, array in kept.items()}
+    return {name: array for name, array in file.items() if name != "linear" or array.any()}
+
+
 def no_expert(world: World) -> Arrays:
     """The file of an expert that knows nothing. It is a table wherever programs expect one."""
     from .tiled import from_table

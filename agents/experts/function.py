@@ -1,9 +1,7 @@
 """An expert that is a Python function: of a state, to action values or to an action alone."""
 
-import inspect
 import weakref
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -26,6 +24,7 @@ from ...protocol.support.user_code import (
     check_unchanged,
     one_by_one,
     running,
+    takes,
 )
 from ...protocol.support.user_modules import import_beside, module_of
 from ...protocol.world import StateForm, World
@@ -101,7 +100,7 @@ class LoadedFunction:
             raise BadInput(f"expert.function = {file.name!r} is not a function")
         if file.model:
             self.function = self.function(file.model, world)
-        self.takes_mask = world.masked and _has_parameter(self.function, "mask")
+        self.takes_mask = world.masked and takes(self.function, "mask")
         self.state = ModuleState([module_of(file.name)], file.counters)
         if seed is not None:
             seed_global_generators(seed)
@@ -153,12 +152,6 @@ class LoadedFunction:
 
 def code_name(function: str, model: str = "") -> str:
     return f"expert {Path(model).name or without_digests(function)}"
-
-
-def _has_parameter(function: Any, name: str) -> bool:
-    with suppress(ValueError):  # compiled code may have no signature
-        return name in inspect.signature(function).parameters
-    return False
 
 
 def _close(forks: dict[int, Forked]) -> None:

@@ -69,7 +69,7 @@ def _sb3_policy(path: str, _digest: str) -> Any:
     # None of these is needed to act. Schedules are pickled code, which another Python may not run.
     unused = {"buffer_size": 1, "seed": None, "learning_rate": 0.0, "clip_range": 0.0}
     unused |= {"lr_schedule": None, "exploration_schedule": None}
-    with same_draws_everywhere(), torch.random.fork_rng():
+    with same_draws_everywhere():
         model = getattr(stable_baselines3, name).load(path, device="cpu", custom_objects=unused)
     model.policy.set_training_mode(False)
     return model.policy

@@ -1,5 +1,6 @@
 """Runs a teacher or a student that a script defined. Each session gets a copy of its own."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,14 +14,26 @@ def run_scripts_agent(role: str, reference: str, switches: Sequence[str]) -> Non
     """`switches` are the arguments of `run_teacher` or `run_student` that are true."""
     options: dict[str, Any] = dict.fromkeys(switches, True)
     with same_draws_everywhere():
-        resolve(reference)  # what it imports may draw from a global generator, and no session has
+        agent = resolve(reference)  # its imports may draw from a global generator; no session has
 
     class Teacher:
         def __init__(self, session: Any) -> None:
             own = resolve(reference)
-            self.advise = own(session).advise if isinstance(own, type) else own
+            made = own(session) if isinstance(own, type) else own
+            self.advise = made.advise if isinstance(own, type) else made
+            if hasattr(made, "finish"):
+                self.finish = made.finish
 
     if role == "teacher":
         run_teacher(Teacher, **options)
+    elif _required_parameters(agent) == 2:
+        from .learner import run_learner
+
+        run_learner(lambda env, session: resolve(reference)(env, session))
     else:
         run_student(lambda session: resolve(reference)(session), **options)
+
+
+def _required_parameters(function: Any) -> int:
+    parameters = inspect.signature(function).parameters.values()
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)

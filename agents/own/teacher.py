@@ -19,7 +19,7 @@ from ...protocol.support.user_code import TO_CALL, one_by_one
 from ...protocol.transport.agent_loop import as_started_agent, serve_teacher
 from ..experts import NO_EXPERT, is_compiled, open_expert
 from ..td import best_action, importance
-from .session import Calls, Session, as_action, not_an_action, sessions_of
+from .session import Calls, Session, as_action, as_actions
 
 SILENT = NO_ACTION
 
@@ -39,19 +39,21 @@ def run_teacher(
     the answer is an array with `SILENT` for silence, and a class is made once with all sessions.
     """
 
-    def decide(sessions: Session | list[Session]) -> Any:
-        return teacher(sessions).advise if isinstance(teacher, type) else teacher
-
-    def build(begin: Begin) -> BuiltTeacher:
-        info = _BatchInfo(begin, announcements)
-        with info.calls(TO_CALL):
-            if batched:
-                role: Any = _AllAtOnce(decide(info.sessions), info)
-            else:
-                role = _OneByOne([decide(session) for session in one_by_one(info.sessions)], info)
-        return BuiltTeacher(role, Join(0, announcements, watches))
-
     with as_started_agent() as connection:
+
+        def build(begin: Begin) -> BuiltTeacher:
+            calls = Calls("teacher", begin, connection)
+            info = _BatchInfo(begin, announcements, calls)
+            given = [calls.sessions] if batched else calls.sessions
+            deciders = [teacher] * len(given)
+            if isinstance(teacher, type):
+                with calls(TO_CALL):
+                    made = [teacher(own) for own in one_by_one(given)]
+                calls.finish_later(made)
+                deciders = [own.advise for own in made]
+            role = _AllAtOnce(deciders[0], info) if batched else _OneByOne(deciders, info)
+            return BuiltTeacher(role, Join(0, announcements, watches), calls.keep)
+
         serve_teacher(connection, build, max_lanes)
 
 
@@ -70,8 +72,8 @@ def _rank(values: Array, best: Array, importances: Array) -> None:
 class _BatchInfo:
     """What all the questions of a batch have in common."""
 
-    def __init__(self, begin: Begin, announcements: bool) -> None:
-        self.sessions, self.world = sessions_of(begin), begin.world
+    def __init__(self, begin: Begin, announcements: bool, calls: Calls) -> None:
+        self.sessions, self.world, self.calls = calls.sessions, begin.world, calls
         self.announcements = announcements
         keys = [spec.files["expert"] for spec in begin.brief.agents]
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
@@ -79,10 +81,8 @@ class _BatchInfo:
         self.experts = [bind(open_expert(file, begin.world, seeds)) for file in files]
         self.expert_of = np.array([numbers[keys[lane.agent]] for lane in begin.brief.lanes])
         self.ignorant = numbers.get(NO_EXPERT, -1)
-        self.compiled = (
-            all(map(is_compiled, files)) and NO_EXPERT not in keys
-        )  # so a tick costs as one row
-        self.calls = Calls("teacher", begin)
+        # Then a whole tick costs no more than one row.
+        self.compiled = all(map(is_compiled, files)) and NO_EXPERT not in keys
 
     def appraise(self, rows: Array) -> _Appraisal:
         """For the open rows."""
@@ -166,6 +166,7 @@ class _OneByOne(NamedTuple):
     def advise(self, rows: Array, advice: Array, expert_calls: Array) -> None:
         questions, world = Questions(rows, self.info), self.info.world
         advice["action"] = advice["worse"] = SILENT
+        self.info.calls.outputs.follow(rows)
         with self.info.calls():
             for row, lane in enumerate(one_by_one(rows["lane"].tolist())):
                 question = Question(questions, row, self.info.sessions[lane])
@@ -184,16 +185,12 @@ class _AllAtOnce(NamedTuple):
     info: _BatchInfo
 
     def advise(self, rows: Array, advice: Array, expert_calls: Array) -> None:
+        self.info.calls.outputs.follow(rows)
         with self.info.calls():
             answer = self.decide(questions := Questions(rows, self.info))
         expert_calls[:] = rows["open"] if "_appraisal" in vars(questions) else 0
         pair = isinstance(answer, tuple) and len(answer) == 2
         advice["action"] = advice["worse"] = SILENT
         for field, actions in zip(("action", "worse"), answer if pair else [answer], strict=False):
-            actions = np.asarray(actions)
-            if actions.shape != rows.shape:
-                raise Fault(f"{len(rows)} questions need as many answers (got {actions!r:.80})")
-            whole, world = actions.dtype.kind in "iu", self.info.world
-            if not (whole and actions.min() >= SILENT and actions.max() < world.actions):
-                raise not_an_action(actions, world)
+            actions = as_actions(actions, len(rows), self.info.world, lowest=SILENT)
             np.copyto(advice[field], actions, "unsafe", where=rows["open"].view(bool))

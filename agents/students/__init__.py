@@ -13,6 +13,7 @@ STUDENTS = Registry[StudentSettings](
         "q-learning": "tiled:QLearning",
         "critic-critic": "critic_critic.settings:CriticCritic",
         "dqn": "dqn.settings:Dqn",
+        "saved": "saved:Saved",
         "random": "random:Random",
         "external": "external:External",
     },

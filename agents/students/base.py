@@ -1,7 +1,7 @@
 """What a student provides."""
 
 from collections.abc import Hashable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from ...protocol.messages import Begin
 from ...protocol.roles import BuiltStudent
@@ -9,9 +9,17 @@ from ...protocol.support.settings import AgentSettings
 from ...protocol.world import World
 
 
+class Needs(NamedTuple):
+    """What a program says that it needs."""
+
+    cores: int = 1
+    memory: int = 0  # bytes for each session
+
+
 class StudentSettings(AgentSettings, frozen=True, kw_only=True):
     compiled: ClassVar[bool] = True  # its role is made of kernels, and so can be fused
     fewest_lanes: ClassVar[int] = 1  # for which a trio of its own pays
+    can_be_saved: ClassVar[bool] = False  # what it keeps is an expert's file
     most_lanes: ClassVar[int] = 2**16  # in a batch, unless the user asks for more
 
     @classmethod
@@ -41,6 +49,13 @@ class StudentSettings(AgentSettings, frozen=True, kw_only=True):
 
     def keeping_best(self) -> Self | None:
         """The same student, if it can hand back the best of its policies that were evaluated."""
+        return None
+
+    def needs(self) -> Needs:
+        return Needs()
+
+    def policy_file(self) -> str | None:
+        """The expert's file by which it acts. It reaches the student as the file "policy"."""
         return None
 
     def asks(self) -> bool:

@@ -20,7 +20,7 @@ from ...protocol.world import World
 from ..td import best_action
 from .memory import rules_out
 
-UPDATES = 1000  # at each new piece, which is in one of every ten
+UPDATES = 1000  # at each new piece, at a falling rate. One in ten is on that piece
 LINEAR_RATE, TILE_RATE = 5.0, 0.02
 BIAS = 0.15  # as an input: a boundary near the middle of the states is the likelier
 
@@ -62,10 +62,10 @@ class TiledImitator(NamedTuple):
         stream = self.lanes[number].stream
         for update in range(UPDATES):
             drawn = pieces[int(uniform(stream) * len(pieces))]
-            self.fit_piece(number, drawn if update % 10 else latest)
+            self.fit_piece(number, drawn if update % 10 else latest, 1 - update / UPDATES)
 
     @kernel
-    def fit_piece(self, number: int, piece: Record) -> None:
+    def fit_piece(self, number: int, piece: Record, rate: float) -> None:
         """One step down the cross-entropy of the advised action."""
         self.score_actions(number, piece.state, piece.active)
         lane, scores = self.lanes[number], self.lanes[number].scores
@@ -77,11 +77,20 @@ class TiledImitator(NamedTuple):
             scores[action] = math.exp(scores[action] - highest)
             total += scores[action]
         for action in range(len(scores)):
-            error = (action == piece.action) - scores[action] / total
+            error = rate * ((action == piece.action) - scores[action] / total)
             for axis in range(len(lane.inputs)):
                 lane.linear[action, axis] += LINEAR_RATE * error * lane.inputs[axis]
             for tile in piece.active:
                 self.tiles[number, tile, action] += TILE_RATE * error / len(piece.active)
+
+    def write_over(self, weights: Array, lanes: Array) -> Array:
+        """Put its tiles in the place of an expert's, in these lanes. Returns the linear part."""
+        known = lanes[:, None] & (self.tiles.any(axis=2) | bool(self.bias))
+        weights[known] = self.tiles[known]
+        linear = self.lanes["linear"] * lanes[:, None, None]
+        slopes = linear[..., :-1] * self.scale
+        constants = linear[..., -1] * self.bias - (slopes * self.centre).sum(-1)
+        return np.dstack([slopes, constants])
 
 
 def blank_imitator(seeds: list[int], world: World, tiles: int) -> TiledImitator:

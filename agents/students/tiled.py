@@ -156,6 +156,7 @@ def blocks(rows: Array, first: int) -> tuple[Array, Array]:
 
 class Sarsa(StudentSettings, frozen=True, kw_only=True):
     off_policy: ClassVar[bool] = False
+    can_be_saved: ClassVar[bool] = True
     fewest_lanes: ClassVar[int] = 64  # they take a tenth as long as a round trip
 
     epsilon: Share = 0.05
@@ -229,10 +230,13 @@ class Sarsa(StudentSettings, frozen=True, kw_only=True):
             if not begin.brief.keep:
                 return {}
             start = td.lanes["initial_q"][:, None, None] / tilings
-            return {
+            weights, linear = td.weights.cells["base"] + start, {}
+            if imitator.in_use:
+                linear = {"linear": imitator.write_over(weights, handover.lanes["leader"] != OWN)}
+            return linear | {
                 "segments": np.tile(tiles.axes["segments"].astype(int), (len(lanes), 1)),
                 "offsets": own["offsets"].copy(),
-                "weights": td.weights.cells["base"][:, tiles.by_grid(tilings)] + start,
+                "weights": weights[:, tiles.by_grid(tilings)],
             }
 
         return BuiltStudent(TiledStudent(tiles, td, memory, imitator, handover, asking, own), keep)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from ...protocol.specs import Value
 from ...protocol.world import StateForm, World
 
+SMALL_IMAGE = 1600  # numbers
 REPLAY_BYTES = 2**29  # of images, for one session
 
 Evaluation = Literal["second", "copy", "fork", "same"]
@@ -57,7 +58,8 @@ def suited_defaults(world: World, found: Findings) -> dict[str, dict[str, Any]]:
     }
     if not world.is_vector:
         network |= {"hidden": [64], "batch_size": 32, "train_every": 4}
-        network |= {"imitation_rate": 0.003, "imitation_decay": 1e-4}
+        network |= {"imitation_rate": 0.003, "imitation_decay": 0.002}
+        network |= {"filters": 8 if world.dimensions < SMALL_IMAGE else 16}
         network |= {"buffer_size": min(100_000, max(REPLAY_BYTES // world.own_form.nbytes, 100))}
         return {
             "experiment": {"steps": 100_000},

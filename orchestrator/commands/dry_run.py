@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..experiment.experiment import Experiment
 from ..preparation.forecast import Stage, forecast
 from ..preparation.replay_check import needs_replay
@@ -15,7 +17,9 @@ def print_plan(experiment: Experiment, out: Path, keep_stored: bool) -> None:
     keys, conditions = experiment.keys, experiment.conditions
     manifest = manifest_for(out, experiment, keep_stored)
     stored = shards.scan(out, manifest.tags, keys.sessions).finished.sum(axis=1)
-    missing = keys.sessions - stored
+    missing = (keys.sessions - stored) * np.equal(
+        experiment.played_as(manifest.tags), manifest.tags
+    )
     print_table(
         ["Student", "Teacher", "Budget", "Sessions stored", "Sessions to play"],
         [

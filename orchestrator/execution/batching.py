@@ -90,6 +90,7 @@ def _transport(config: SessionConfig, pairing: Pairing, packing: Packing) -> Tra
     fusable = (
         config.task.model() is not None
         and pairing.student.compiled
+        and config.film is None
         and all(is_compiled(teacher.files["expert"].arrays) for teacher in pairing.teachers)
         and len({teacher.batch_key for teacher in pairing.teachers}) == 1
     )
@@ -118,6 +119,7 @@ def _lanes(
         wanted or min(FUSED_LANES if transport == "fused" else usual, BATCH_BYTES // size),
         usable_memory() // (2 * min(workers, usable_cores()) * size),
         MAX_BYTES // (2 * row),
+        MAX_BYTES // size if config.keeps(pairings[0].student) else MAX_LANES,
         ISOLATED_LANES if isolated else MAX_LANES,
     )
 
@@ -125,7 +127,8 @@ def _lanes(
 def _batch_key(config: SessionConfig, pairing: Pairing, transport: Transport) -> Hashable:
     """A compiled loop holds one kind of teacher; a teacher's process holds any number."""
     teachers = transport == "fused" and tuple(teacher.batch_key for teacher in pairing.teachers)
-    student = pairing.student.batch_key(), pairing.student.looks_ahead(), pairing.sees_frames
+    own = pairing.student
+    student = own.batch_key(), own.looks_ahead(), own.needs(), pairing.sees_frames
     return student, pairing.programs, pairing.class_size, teachers, _isolated(config, pairing)
 
 

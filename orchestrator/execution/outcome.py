@@ -20,6 +20,7 @@ class Outcome:
     ledger: Array
     done: Done | None
     fault: Fault | None
+    built_in_student: bool = True
 
     def whole(self) -> Self:
         if self.fault is not None:

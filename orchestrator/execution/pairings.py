@@ -1,7 +1,7 @@
 """Who plays which sessions, and how that is put to the roles as a batch."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -62,6 +62,8 @@ class Pairing:
     student: StudentSettings
     teachers: tuple[PreparedTeacher, ...]
     class_size: int = 1
+    policy: File | None = None  # the student's, if it was saved
+    label: str = ""  # of its condition, if it is reported
 
     @property
     def teacher(self) -> PreparedTeacher:
@@ -72,7 +74,18 @@ class Pairing:
     def given(self, **files: File) -> "Pairing":
         """The same with more files for its one teacher."""
         teacher = self.teacher._replace(files=self.teacher.files | files)
-        return Pairing(self.student, (teacher,), self.class_size)
+        return replace(self, teachers=(teacher,))
+
+    def student_spec(self) -> Spec:
+        files = {"policy": self.policy.key} if self.policy else {}
+        return self._labelled(STUDENTS.spec(self.student, **files))
+
+    def teacher_spec(self, number: int) -> Spec:
+        return self._labelled(self.teachers[number].spec())
+
+    def _labelled(self, spec: Spec) -> Spec:
+        label = {"label": self.label} if spec.kind == "external" and self.label else {}
+        return Spec(spec.kind, spec.settings | label, spec.files)
 
     def taught_episodes(self, episodes: int) -> int:
         return max(teacher.settings.taught_episodes(episodes) for teacher in self.teachers)
@@ -119,7 +132,8 @@ class SessionConfig:
     isolated: frozenset[str] = frozenset()  # the users' code whose sessions cannot share a process
     seed_bits: int = SEED_BITS  # of the seeds that programs get
     in_steps: bool = False
-    enough: float | None = None  # see `Batch`
+    enough: float | None = None  # see `Batch` for these two
+    film: int | None = None
     large_states: bool = False  # the ledger has states however large they are
 
     @cached_property
@@ -144,15 +158,17 @@ class SessionConfig:
                 file.key: file.arrays for teacher in teachers for file in teacher.files.values()
             }
             told = [teachers[i].lane(n, seed(n, number), i) for i, n in places]
-            return Brief(told, [teacher.spec() for teacher in teachers], files, self.keep_teacher)
+            specs = [pairing.teacher_spec(number) for pairing in pairings]
+            return Brief(told, specs, files, self.keep_teacher)
 
         student = Brief(
             [
                 Lane(n, seed(n, "student"), pairings[p], p.budget, may_ask=p.student.asks())
                 for p, n, _ in lanes
             ],
-            [STUDENTS.spec(pairing.student) for pairing in pairings],
-            keep=self.keep_student,
+            [pairing.student_spec() for pairing in pairings],
+            {own.policy.key: own.policy.arrays for own in pairings if own.policy},
+            keep=self.keeps(first.student),
         )
         return Batch(
             TASKS.spec(self.task),
@@ -168,9 +184,13 @@ class SessionConfig:
             alone=alone if any(first.programs) else None,
             steps=self.length * self.in_steps,
             enough=self.enough,
+            film=self.film,
             frames=first.sees_frames,
             ledger_states=self.ledger_states,
         )
+
+    def keeps(self, student: StudentSettings) -> bool:
+        return self.keep_student and not student.program()
 
     @property
     def ledger_states(self) -> bool:
@@ -206,7 +226,7 @@ class SessionConfig:
                 f"one session of {pairing.student.name!r} would need {size >> 20:,} MiB: the limit "
                 f"is {SESSION_BYTES >> 20:,}. Lower the budget, episodes, tiles or class size"
             )
-        return size
+        return size + pairing.student.needs().memory
 
 
 def lanes_of(refs: Sequence[SessionRef]) -> list[SessionRef]:

@@ -50,8 +50,9 @@ class Trio:
     """Starts the roles here, or connects to those that are served elsewhere."""
 
     def __init__(
-        self, programs: Programs, launch: LaunchOptions, stopping: threading.Event
+        self, programs: Programs, launch: LaunchOptions, stopping: threading.Event, cores: int = 1
     ) -> None:
+        self.cores = cores  # that the student may use
         self.programs, self.launch, self.stopping = programs, launch, stopping
         self.agents = dict(zip(agent_names(len(programs) - 1), programs, strict=True))
         self.group: ProcessGroup | None = None
@@ -114,7 +115,7 @@ class Trio:
     def _start(self, stack: ExitStack) -> None:
         if self.launch.record:
             make_record_folder(self.launch.record)
-        core = stack.enter_context(claim_core())
+        core = stack.enter_context(claim_core()) if self.cores == 1 else None
         self.group = group = ProcessGroup(self.launch.objects)
         stack.callback(group.close)
         if self.launch.logs:
@@ -122,7 +123,13 @@ class Trio:
         commands = {"environment": group.environment(self.agents, self.launch.record)}
         commands |= {name: group.agent(name, program) for name, program in self.agents.items()}
         code = {name: program_name(own) for name, own in self.agents.items() if own}
-        group.start(commands, self.launch.folder, core, code=code | {"environment": TASK_CODE})
+        group.start(
+            commands,
+            self.launch.folder,
+            core,
+            code=code | {"environment": TASK_CODE},
+            threads=self.cores,
+        )
         self.connection.connect(group.endpoint("orchestrator"))
 
     def _poll_health(self) -> None:

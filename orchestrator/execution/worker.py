@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from ...agents.students import make_student
+from ...agents.students.base import Needs
 from ...agents.teachers import make_teacher
 from ...environment.play_batch import play_batch
 from ...protocol import rows, rules
@@ -17,9 +18,10 @@ from ...protocol.messages import Done, Finished, Progress
 from ...protocol.specs import Batch
 from ...protocol.support.arrays import Array
 from ...protocol.support.file_watch import TASK_CODE, Note, watching_this_thread
+from .admission import admitted
 from .batching import Transport
 from .outcome import Outcome
-from .pairings import Programs, SessionConfig, SessionRef, lanes_of
+from .pairings import Pairing, Programs, SessionConfig, SessionRef, lanes_of
 from .trio import LaunchOptions, Trio
 
 
@@ -46,12 +48,14 @@ class Worker:
         # A served program cannot be started again, so nothing is gained by stopping it at a draw.
         alone = True if len(refs) == 1 else None if self.launch.environment else False
         batch = config.batch(refs, alone)
+        needs_done = batch.student.keep
         try:
-            for report in self._reports(batch, refs[0].pairing.programs, transport):
+            for report in self._reports(batch, refs[0].pairing, transport):
                 if isinstance(report, Done):
                     done = report
                     continue
                 finished.append(report.finished)
+                needs_done |= report.needs_done
                 now = report.steps_played if config.in_steps else report.episodes_played
                 self.count_played(now - played)
                 played = now
@@ -63,7 +67,7 @@ class Worker:
                 code = {name for ref in refs for name in ref.pairing.code}
                 fault = SharedGenerator(str(fault))
                 fault.code = {TASK_CODE} if error.role == "task" else code
-        over = [lane for part in finished for lane in part.lanes]
+        over = [lane for part in finished for lane in part.lanes if done or not needs_done]
         return Outcome(
             np.array([(ref.tag, ref.session) for ref in lanes_of(refs)], np.int32),
             records_of([part.episodes for part in finished], rows.EPISODE, over),
@@ -71,6 +75,7 @@ class Worker:
             records_of([part.ledger for part in finished], config.ledger_entry, over),
             done,
             fault,
+            not refs[0].pairing.student.program(),
         )
 
     def max_lanes(self, programs: Programs) -> dict[str, int]:
@@ -80,13 +85,14 @@ class Worker:
         except Fault as error:
             raise self._failed(error) from None
 
-    def open(self, programs: Programs) -> Trio:
+    def open(self, programs: Programs, cores: int = 1) -> Trio:
         """A trio of these programs. One trio plays many batches, and a served one plays all."""
         if self.lost:
             raise self.lost
-        if self.trio is None or (self.trio.programs != programs and not self.launch.environment):
+        differs = self.trio and (self.trio.programs, self.trio.cores) != (programs, cores)
+        if self.trio is None or (differs and not self.launch.environment):
             self.close()
-            self.trio = Trio(programs, self.launch, self.stopping)
+            self.trio = Trio(programs, self.launch, self.stopping, cores)
         return self.trio
 
     def take_notes(self) -> list[Note]:
@@ -100,10 +106,12 @@ class Worker:
             trio.close()
 
     def _reports(
-        self, batch: Batch, programs: Programs, transport: Transport
+        self, batch: Batch, pairing: Pairing, transport: Transport
     ) -> Iterator[Progress | Done]:
         if transport == "zmq":
-            yield from self.open(programs).play(batch)
+            cores, memory = pairing.student.needs()
+            with admitted(Needs(cores, memory * len(batch.seeds)), self.stopping):
+                yield from self.open(pairing.programs, cores).play(batch)
             return
         teachers = [make_teacher] * len(batch.teachers)
         with watching_this_thread(self.notes.append), minding_memory("orchestrator"):

@@ -163,6 +163,8 @@ class Experiment:
             "teacher": [self._filled_teacher(teacher) for teacher, _ in self._teachers],
         }
         del keys["episodes" if self.keys.in_steps else "steps"]
+        if not self.keys.save_students:  # earlier runs lack the key
+            del keys["save_students"]
         plain: Table = json.loads(json.dumps(keys))
         return plain
 
@@ -173,6 +175,15 @@ class Experiment:
             fingerprint(students[student.name], teachers[teacher.name], budget)
             for student, teacher, budget, *_ in self.conditions
         ]
+
+    def played_as(self, tags: list[int]) -> list[int]:
+        """For each condition, the tag of its sessions. No budget changes those without advice."""
+        keys = [
+            (c.student.name, c.teacher.name, c.budget if c.teacher.advises else None)
+            for c in self.conditions
+        ]
+        oldest = dict(sorted(zip(keys, tags, strict=True), key=lambda pair: -pair[1]))
+        return [oldest[key] for key in keys]
 
     def _expert(self, table: str | Table | None, where: str) -> ExpertSettings:
         if table is None:
@@ -294,6 +305,10 @@ class Experiment:
         if self.keys.sessions % teacher.class_size:
             raise BadInput(f"sessions must be a multiple of the class_size of {teacher.name!r}")
         student.check_fits(self.world)
+        if self.keys.save_students and not (student.can_be_saved or student.program()):
+            raise BadInput(
+                f"save_students: {student.name!r} cannot be saved; sarsa, q-learning and dqn can"
+            )
         if student.looks_ahead() and self.task.model() is None:
             raise BadInput(f"student {student.name!r} needs look-ahead, which this task lacks")
 

@@ -25,6 +25,7 @@ class Keys(Settings, frozen=True, kw_only=True):
     evaluate_every: Annotated[int, Meta(ge=0, le=10**9)] = 0  # by default, see `filled`
     evaluation_episodes: Annotated[int, Meta(ge=1, le=1000)] = 1
     tuning_sessions: Annotated[int, Meta(ge=1, le=10**5)] = 32  # for each value tried
+    save_students: bool = False
     deadline: Annotated[float, Meta(ge=0.01, le=86_400)] = 60.0  # seconds for one reply
     expert: str | Table = field(default_factory=dict)
     student: Agents

@@ -58,6 +58,7 @@ class RunContext:
             "results",
             evaluate_every=keys.evaluate_every,
             evaluation_episodes=keys.evaluation_episodes,
+            keep_student=keys.save_students,
         )
 
     def key(self, code: Iterable[str], *parts: object) -> str:

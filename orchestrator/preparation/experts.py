@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from ...agents.experts import EXPERTS
+from ...agents.experts import EXPERTS, policy_in
 from ...agents.experts.neural import is_network, network_fits
 from ...agents.experts.probe import Habits
 from ...agents.experts.settings import ExpertSettings, Function, Learned, Made, Network, Optimal
@@ -87,7 +87,16 @@ def _as_file(
             counters=habits.counters,
         )
         return File(key, file.arrays(), code.name if code else "")
-    source = getattr(settings, "load", None) or path
+    return checked_policy(context, stored, getattr(settings, "load", None) or path)
+
+
+def saved_policy(context: RunContext, student: StudentSettings) -> File | None:
+    if not (path := student.policy_file()):
+        return None
+    return checked_policy(context, context.load(Path(path), "expert"), path)
+
+
+def checked_policy(context: RunContext, stored: Stored, source: str | Path) -> File:
     suits = network_fits if is_network(stored.arrays) else fits
     if not suits(stored.arrays, context.experiment.world):
         raise BadInput(f"{source} does not hold an expert for this task")
@@ -154,6 +163,8 @@ def learning_plan(experiment: Experiment, settings: Learned) -> tuple[StudentSet
     """The learner, its session's length and its evaluations, of which a good one is the last."""
     student = experiment.beginner(settings.student, "expert.student")
     student.check_fits(experiment.world)
+    if not student.can_be_saved:
+        raise BadInput("expert.student must be of the kind sarsa, q-learning or dqn")
     length, best = settings.steps or settings.episodes, student.keeping_best()
     return best or student, length, min(CHECKS, length) if best else 1
 
@@ -165,5 +176,4 @@ def _best_learner(outcome: Outcome) -> dict[tuple[float, int], Arrays]:
     scores[outcome.episodes["lane"][outcome.episodes["diverged"] == 1]] = -math.inf
     assert outcome.done is not None
     top = int(scores.argmax())
-    learned = {name: array[top].copy() for name, array in outcome.done.student.items()}
-    return {(scores[top], -outcome.lanes[top, 1]): learned}
+    return {(scores[top], -outcome.lanes[top, 1]): policy_in(outcome.done.student, top)}

@@ -1,5 +1,6 @@
 """Turns each condition into pairings that are ready to play."""
 
+import dataclasses
 import itertools
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from ..experiment.condition import Condition, Member
 from ..experiment.experiment import Experiment
 from ..storage.manifest import ConditionRecord
 from .context import RunContext
-from .experts import obtain_expert
+from .experts import obtain_expert, saved_policy
 from .sampling import nobody, practise
 from .scoring import score_random_play
 from .training import train
@@ -28,12 +29,13 @@ def prepare(context: RunContext, conditions: list[Condition]) -> list[list[Pairi
             condition.student,
             (_with_expert(context, _as_tuned(context, condition, member)),),
             condition.teacher.class_size,
+            saved_policy(context, condition.student),
         )
         for condition in conditions
         for member in condition.members
     ]
     prepared = iter(train(context, tune(context, alone)))
-    return [_together(list(itertools.islice(prepared, len(c.members)))) for c in conditions]
+    return [_together(c, list(itertools.islice(prepared, len(c.members)))) for c in conditions]
 
 
 def _as_tuned(context: RunContext, condition: Condition, member: Member) -> Member:
@@ -57,16 +59,18 @@ def _with_expert(context: RunContext, member: Member) -> PreparedTeacher:
     return PreparedTeacher(teacher, budget, files)
 
 
-def _together(members: list[list[Pairing]]) -> list[Pairing]:
+def _together(condition: Condition, members: list[list[Pairing]]) -> list[Pairing]:
     first = members[0][0]
     return [
-        Pairing(first.student, tuple(m[n % len(m)].teacher for m in members), first.class_size)
+        dataclasses.replace(
+            first, teachers=tuple(m[n % len(m)].teacher for m in members), label=condition.label
+        )
         for n in range(max(map(len, members)))
     ]
 
 
 def describe(
-    experiment: Experiment, condition: Condition, pairings: list[Pairing], tag: int
+    experiment: Experiment, condition: Condition, pairings: list[Pairing], tag: int, played_as: int
 ) -> ConditionRecord:
     teacher, prepared = condition.teacher, pairings[0].teachers
     tuned = teacher.tuned and prepared[0].settings.tuned
@@ -83,4 +87,5 @@ def describe(
         swept=condition.swept,
         tuned={tuned: float(getattr(prepared[0].settings, tuned))} if tuned else {},
         tag=tag,
+        played_as=played_as,
     )

@@ -14,7 +14,7 @@ from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
 from ...protocol.support.seeds import derive_seed
 from ..execution.batching import Packing, Transport, pack
-from ..execution.pairings import File, Pairing, SessionRef
+from ..execution.pairings import File, SessionRef
 from ..execution.worker import Worker
 from .context import RunContext
 from .trainer import Trainer, Training
@@ -32,7 +32,7 @@ def teach_in_turn(
     config, pairing = replace(training.config, keep_teacher=True), training.pairing
     if training.teacher.one_tiling:
         seed = derive_seed(config.seed, config.purpose, "tiling")
-        pairing = Pairing(pairing.student.with_features_from(seed), pairing.teachers)
+        pairing = replace(pairing, student=pairing.student.with_features_from(seed))
     for session in sessions:
         ref = SessionRef(pairing.given(policy=File("policy", policy)), session)
         (batch,) = pack(config, [ref], Packing(transport), 1, worker.max_lanes)

@@ -18,6 +18,7 @@ from ..execution.worker import Worker
 from ..experiment.fingerprints import content_of
 from ..storage.artifacts import Stored
 from .context import RunContext
+from .experts import saved_policy
 from .policy_search import POLICY_SEARCH
 from .sarsa_training import SARSA_TRAINING
 from .trainer import Trainer, Training
@@ -79,7 +80,8 @@ def _training_pairing(context: RunContext, pairing: Pairing) -> Pairing:
     teacher = pairing.teacher.settings
     assert isinstance(teacher, Learner)
     named = teacher.trained_with and context.experiment.student_named(teacher.trained_with)
-    return Pairing(named or pairing.student, pairing.teachers)
+    student = named or pairing.student
+    return Pairing(student, pairing.teachers, policy=saved_policy(context, student))
 
 
 def _resume(context: RunContext, pairing: Pairing, number: int, path: Path) -> Training[Learner]:

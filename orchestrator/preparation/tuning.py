@@ -1,5 +1,6 @@
 """Chooses each teacher's "auto" setting: of the candidates that advise, the one that earns most."""
 
+import dataclasses
 from collections import defaultdict
 from contextlib import suppress
 
@@ -79,7 +80,7 @@ def _rank(sessions: list[tuple[float, float]]) -> tuple[bool, float]:
 def _with(pairing: Pairing, value: float) -> Pairing:
     prepared = pairing.teacher
     settings = replace(prepared.settings, **{str(prepared.settings.tuned): value})
-    return Pairing(pairing.student, (prepared._replace(settings=settings),), pairing.class_size)
+    return dataclasses.replace(pairing, teachers=(prepared._replace(settings=settings),))
 
 
 def _key(context: RunContext, pairing: Pairing) -> str:

@@ -58,9 +58,12 @@ class ProcessGroup:
         core: int | None = None,
         show_output: bool = False,
         code: Mapping[str, str] = {},
+        threads: int = 1,
     ) -> None:
         pin(self.launcher.process.pid, core)  # before it starts any role, so that all inherit this
-        request = launcher.LaunchRequest(commands, os.fsencode(cwd), show_output, dict(code))
+        request = launcher.LaunchRequest(
+            commands, os.fsencode(cwd), show_output, dict(code), threads
+        )
         self.launcher.start_roles(request)
 
     def take_notes(self) -> list[Note]:

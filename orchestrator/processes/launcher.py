@@ -39,6 +39,7 @@ class LaunchRequest(msgspec.Struct):
     cwd: bytes
     show_output: bool  # or else a role's standard output goes to its log, as its errors do
     code: dict[str, str]  # by role: the name under which the files that it reads are noted
+    threads: int  # for the student's libraries
 
 
 def main(folder: Path) -> NoReturn:
@@ -120,6 +121,8 @@ def _run_role(name: str, request: LaunchRequest, folder: Path) -> None:
     os.environ |= {ENDPOINT: f"ipc://{folder}/{name}", "PYTHONUNBUFFERED": "1"}
     os.environ[GROUP] = str(folder)
     os.environ["PYTHONBREAKPOINT"] = "0"  # a debugger needs the terminal, so only `direct` has one
+    if name == "student" and request.threads > 1:
+        os.environ |= dict.fromkeys([*ONE_THREAD, "OMP_NUM_THREADS"], str(request.threads))
     if name in request.code:
         os.environ[CODE] = request.code[name]
         path = [str(Path(startup.__file__).parent), os.environ.get("PYTHONPATH")]

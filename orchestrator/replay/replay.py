@@ -11,7 +11,18 @@ from msgspec.structs import replace
 
 from ...protocol import messages
 from ...protocol.errors import BadInput, Fault
-from ...protocol.messages import Begin, Busy, Error, Hello, Join, Message, Play, Progress, Stop
+from ...protocol.messages import (
+    Begin,
+    Busy,
+    Error,
+    Hello,
+    Join,
+    Kept,
+    Message,
+    Play,
+    Progress,
+    Stop,
+)
 from ...protocol.roles import agent_names
 from ...protocol.transport.connection import START_GRACE, Connection
 from ...protocol.transport.recording import Entry
@@ -98,6 +109,8 @@ def _meaning(talk: Conversation, message: Message) -> object:
         return message.seq, [flag if isinstance(flag, list) else [flag] * lanes for flag in flags]
     if isinstance(message, Begin):  # version 1 did not describe the task's own form
         return messages.encode(replace(message, world=replace(message.world, form=None)))
+    if isinstance(message, Kept) and talk.begin and not talk.begin.brief.keep:
+        return message.seq  # a program's own files may hold the time
     rows, asked = talk.rows_of(message), talk.request
     if rows is not None and asked is not None and "lane" not in (rows.dtype.names or ()):
         playing = np.logical_not(asked["terminated"] | asked["truncated"])

@@ -1,6 +1,7 @@
 """Stores experts and trained teachers: arrays and a JSON description in one .npz, no pickle."""
 
 import hashlib
+import io
 import json
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,10 +39,15 @@ class Stored:
 
 
 def save(path: Path, role: str, task: TaskSettings, stored: Stored) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(as_bytes(role, task, stored))
+
+
+def as_bytes(role: str, task: TaskSettings, stored: Stored) -> bytes:
     about = stored.about | {"format": FORMAT, "role": role, "task": _identity(task)}
     entries: dict[str, Any] = {"about": np.array(json.dumps(about)), **stored.arrays}
-    with replacing(path) as draft, draft.open("wb") as target:
-        np.savez(target, **entries)
+    np.savez(content := io.BytesIO(), **entries)
+    return content.getvalue()
 
 
 def load(path: Path, role: str, task: TaskSettings) -> Stored:

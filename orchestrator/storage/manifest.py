@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -33,6 +34,7 @@ class ConditionRecord(Struct, frozen=True, kw_only=True):
     swept: dict[str, float]
     tuned: dict[str, float]
     tag: int
+    played_as: int | None = None  # the tag of its sessions, if they are another condition's
 
     @property
     def key(self) -> dict[str, Any]:
@@ -41,6 +43,16 @@ class ConditionRecord(Struct, frozen=True, kw_only=True):
     @property
     def label(self) -> str:
         return f"{self.student} with {self.teacher} at budget {self.budget}"
+
+    @property
+    def sessions_tag(self) -> int:
+        return self.tag if self.played_as is None else self.played_as
+
+
+def session_folder(run: Path, tag: int, label: str, session: int, role: str) -> Path:
+    """Where an agent's files are kept."""
+    words = re.sub(r"[^\w=.]+", "-", label)[:60]
+    return run / "sessions" / f"{tag}-{words}" / str(session) / role
 
 
 class CodeRecord(Struct, kw_only=True):

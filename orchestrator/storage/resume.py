@@ -21,6 +21,7 @@ OUTPUTS = (
     "episodes.parquet",
     "evaluations.parquet",
     "ledger.parquet",
+    "measures.parquet",
     "summary.csv",
     "report.html",
     "experts",

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,18 +42,34 @@ class Inventory(NamedTuple):
     damaged: list[Path]
 
 
-def make_shard(outcome: Outcome) -> Shard | None:
+class Logged(NamedTuple):
+    """One measure of one session, as a program has handed it back."""
+
+    lane: int
+    role: str
+    name: str
+    rows: Array  # of an episode, a step and a value
+
+
+def make_shard(outcome: Outcome, logged: Sequence[Logged] = ()) -> Shard | None:
     """Each lane's tag is that of its condition in run.json."""
     if not len(outcome.episodes):
         return None
     finished = np.unique(outcome.episodes["lane"])
-    about = {"format": FORMAT, "messages": outcome.done.messages if outcome.done else {}}
+    about: dict[str, Any] = {
+        "format": FORMAT,
+        "messages": outcome.done.messages if outcome.done else {},
+    }
+    if logged:
+        about["logged"] = [(*own[:3], len(own.rows)) for own in logged]
     arrays = {
         "about": np.array(json.dumps(about)),
         "lanes": outcome.lanes,
         "finished": finished,
         **{table: getattr(outcome, table) for table in TABLES},
     }
+    if logged:
+        arrays["logged"] = np.concatenate([own.rows for own in logged], dtype=float)
     content = io.BytesIO()
     # numpy's own savez_compressed takes several times as long, for a few percent.
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -103,16 +119,28 @@ def read_table(
     folder: Path, table: str, tags: Sequence[int], sessions: int
 ) -> Iterator[tuple[Array, ...]]:
     """For each shard: its records; and each session's condition, number, first row and rows."""
-    for shard in _sound_shards(folder, "lanes", "finished", table):
+    for shard in _sound_shards(_paths(folder), "lanes", "finished", table):
         lane, condition, session = _places(shard, tags, sessions)
         records = shard[table]
         first, end = np.searchsorted(records["lane"], [lane, lane + 1])
         yield records, condition, session, first, end - first
 
 
+def read_logged(folder: Path) -> Iterator[tuple[int, int, Logged]]:
+    """Each with its tag and its session."""
+    for path in _paths(folder):
+        (about,) = _sound_shards([path])
+        if entries := json.loads(str(about["about"])).get("logged"):
+            (shard,) = _sound_shards([path], "lanes", "logged")
+            parts = np.split(shard["logged"], np.cumsum([count for *_, count in entries])[:-1])
+            for (lane, role, name, _), part in zip(entries, parts, strict=True):
+                tag, session = shard["lanes"][lane].tolist()
+                yield tag, session, Logged(lane, role, name, part)
+
+
 def count_messages(folder: Path) -> dict[str, int]:
     counts: Counter[str] = Counter()
-    for shard in _sound_shards(folder):
+    for shard in _sound_shards(_paths(folder)):
         counts.update(json.loads(str(shard["about"]))["messages"])
     return dict(counts)
 
@@ -131,8 +159,8 @@ def _paths(folder: Path) -> list[Path]:
     return sorted(folder.glob("pieces/*.npz"))
 
 
-def _sound_shards(folder: Path, *names: str) -> Iterator[Arrays]:
-    for path in _paths(folder):
+def _sound_shards(paths: list[Path], *names: str) -> Iterator[Arrays]:
+    for path in paths:
         if (shard := _read(path, *names)) is None:
             raise Fault(f"{path} is damaged: the same command plays its sessions again")
         yield shard

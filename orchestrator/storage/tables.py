@@ -21,7 +21,7 @@ from ...protocol.support.arrays import Array
 from ...protocol.world import World
 from .atomic import replacing
 from .manifest import KEY, ConditionRecord
-from .shards import TABLES, read_table
+from .shards import TABLES, read_logged, read_table
 
 ROWS_AT_ONCE = 250_000
 
@@ -58,6 +58,7 @@ TRAINING = pl.when(pl.col("trainings") > 1).then(
 def write_tables(
     folder: Path, sessions: int, conditions: list[ConditionRecord], evaluated: bool, world: World
 ) -> None:
+    places = {condition.tag: number for number, condition in enumerate(conditions)}
     for table in TABLES:
         if table == "evaluations" and not evaluated:
             continue
@@ -68,11 +69,38 @@ def write_tables(
             index = _Index(scratch, len(conditions), sessions)
             for shard in read_table(folder, table, [c.tag for c in conditions], sessions):
                 index.add(*shard)
+            for number, condition in enumerate(conditions):
+                index.repeat(places[condition.sessions_tag], number)
             if index.missing:
                 raise Fault(
                     f"stored sessions have gone from {folder}: the same command plays them again"
                 )
             _sink((_label(rows, table, conditions) for rows in index.in_order(world)), draft)
+
+
+def write_measures(folder: Path, sessions: int, conditions: list[ConditionRecord]) -> None:
+    """The table of what programs have logged, if any has. It needs the table of episodes."""
+    logged = {(tag, n, own.role, own.name): own.rows for tag, n, own in read_logged(folder)}
+    if not logged:
+        return
+    names = pl.DataFrame(sorted(logged), ["tag", "session", "role", "name"], orient="row")
+    parts = [logged[key] for key in names.rows()]
+    rows = pl.DataFrame(np.concatenate(parts), ["episode", "step", "value"], orient="row")
+    rows = rows.hstack(names[np.arange(len(parts)).repeat(list(map(len, parts)))])
+    starts = pl.scan_parquet(folder / "episodes.parquet", glob=False).select(
+        *KEY, "session", "episode", start=pl.col("total_steps") - pl.col("steps")
+    )
+    table = (
+        pl.LazyFrame([condition.key | {"tag": condition.sessions_tag} for condition in conditions])
+        .join(rows.lazy(), on="tag", maintain_order="left_right")
+        .with_columns(pl.col("episode", "step").cast(pl.Int64))
+        .filter(pl.col("session") < sessions)
+        .join(starts, on=[*KEY, "session", "episode"], how="left", maintain_order="left")
+        .with_columns(total_steps=pl.col("start") + pl.col("step"))
+        .select(*KEY, "session", "episode", "step", "total_steps", "role", "name", "value")
+    )
+    with replacing(folder / "measures.parquet") as draft:
+        _sink(iter([table.collect()]), draft)
 
 
 class _Index:
@@ -93,6 +121,12 @@ class _Index:
         self.offsets[place] = self.scratch.tell() + first * self.row.itemsize
         self.counts[place] = count
         self.scratch.write(records.tobytes())
+
+    def repeat(self, source: int, target: int) -> None:
+        """Let one condition have the sessions of another."""
+        for array in (self.offsets, self.counts):
+            by_condition = array.reshape(-1, self.sessions)
+            by_condition[target] = by_condition[source]
 
     @property
     def missing(self) -> bool:

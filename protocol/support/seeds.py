@@ -38,13 +38,23 @@ def global_generators() -> object:
 
 
 @contextmanager
-def same_draws_everywhere() -> Iterator[None]:
-    """For importing a module, which may build a maze by chance that every process must agree on."""
-    before = random.getstate(), np.random.get_state()
-    random.seed(0)
-    np.random.seed(0)
+def keeping_global_generators() -> Iterator[None]:
+    """Whatever is drawn inside, they are afterwards as they were."""
+    torch = sys.modules.get("torch")
+    before = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
     try:
         yield
     finally:
         random.setstate(before[0])
         np.random.set_state(before[1])
+        if torch:
+            torch.set_rng_state(before[2])
+
+
+@contextmanager
+def same_draws_everywhere() -> Iterator[None]:
+    """For importing a module, which may build a maze by chance that every process must agree on."""
+    with keeping_global_generators():
+        random.seed(0)
+        np.random.seed(0)
+        yield

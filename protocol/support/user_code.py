@@ -1,12 +1,13 @@
 """Calls into users' code, which may be slow, may fail, and may draw from a global generator."""
 
+import inspect
 import threading
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .. import rules
 from ..errors import BadInput, Fault, with_traceback
@@ -46,7 +47,7 @@ def one_by_one(items: Iterable[Item]) -> Iterator[Item]:
 
 
 @contextmanager
-def busy(allowance: float) -> Iterator[None]:
+def busy(allowance: float | None) -> Iterator[None]:
     before = ACTIVITY.allow(allowance)
     try:
         yield
@@ -65,6 +66,12 @@ def running(code: str, label: str, allowance: float = TO_CALL) -> Iterator[None]
         raise
     except (Exception, SystemExit) as error:
         raise failure(label, error) from error
+
+
+def takes(function: Any, parameter: str) -> bool:
+    with suppress(ValueError):  # compiled code may have no signature
+        return parameter in inspect.signature(function).parameters
+    return False
 
 
 def failure(label: str, error: BaseException) -> Fault:

@@ -38,7 +38,7 @@ from .heartbeat import heartbeat
 def serve_student(
     connection: Connection, factory: StudentFactory, max_lanes: int | None = None
 ) -> None:
-    for begin in _batches(connection, "student", max_lanes):
+    for begin in batches(connection, "student", max_lanes):
         student, keep = factory(begin)
         student = bind(student)
         lanes = len(begin.brief.lanes)
@@ -69,7 +69,7 @@ def serve_student(
 def serve_teacher(
     connection: Connection, factory: TeacherFactory, max_lanes: int | None = None
 ) -> None:
-    for begin in _batches(connection, "teacher", max_lanes):
+    for begin in batches(connection, "teacher", max_lanes):
         teacher, join, keep = factory(begin)
         teacher = bind(teacher)
         asked = _Inbox(len(begin.brief.lanes), begin.question_row)
@@ -82,12 +82,13 @@ def serve_teacher(
             questions = asked.read(request.rows)
             answers, calls = advice[: len(questions)], expert_calls[: len(questions)]
             teacher.advise(questions, answers, calls)
-            connection.send(Advise(request.seq, answers.tobytes(), calls.tobytes()))
+            frames = not begin.frame or getattr(teacher, "wants_frames", True)
+            connection.send(Advise(request.seq, answers.tobytes(), calls.tobytes(), frames))
         connection.send(Kept(request.seq, keep()))
         del teacher, keep
 
 
-def _batches(connection: Connection, role: AgentRole, max_lanes: int | None) -> Iterator[Begin]:
+def batches(connection: Connection, role: AgentRole, max_lanes: int | None) -> Iterator[Begin]:
     connection.send(Hello(0, VERSION, role, max_lanes))
     connection.allow(IDLE)
     while not isinstance(request := connection.receive(), Stop):

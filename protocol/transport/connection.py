@@ -70,6 +70,7 @@ class Connection:
         self._descriptors: set[int] = set()  # of the tcp connections that are open
         self._probe: ListenerProbe | None = None
         self.peer, self.seq, self.heard = peer, 0, False
+        self.keeps = False  # the peer has said that it will hand something back
         self.largest, self.max_busy = MAX_BYTES, MAX_BUSY
         self.while_waiting: Callable[[], None] = lambda: None  # called at each poll of a wait
         self.on_message: Callable[[bool, bytes], None] | None = None  # whether sent, and what
@@ -185,6 +186,7 @@ class Connection:
                 if type(message) is not Busy:
                     self.heard = True
                     return message
+                self.keeps |= message.keeps
                 left = max(self.deadline + self.grace, BUSY_FOR)
                 busy_since = busy_since or time.monotonic()
                 if time.monotonic() - busy_since > self.deadline + self.max_busy:

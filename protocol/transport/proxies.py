@@ -37,7 +37,7 @@ class _Remote:
 
     def _begin(self, begin: Begin) -> Join:
         connection, lanes = self.connection, len(begin.brief.lanes)
-        self.keeps = begin.brief.keep
+        connection.keeps = begin.brief.keep
         if begin.version > self.version:
             features = " and ".join(begin.beyond_version_1())
             detail = f"its hello says version {self.version}, and {features} need {begin.version}"
@@ -51,11 +51,11 @@ class _Remote:
         return join
 
     def _end(self) -> Arrays:
-        self.connection.largest = MAX_BYTES if self.keeps else MAX_REPLY_BYTES
+        self.connection.largest = MAX_BYTES
         self.connection.send(End(self.connection.next_seq()))
         arrays = self.connection.expect(Kept).arrays
         self.connection.largest = MAX_REPLY_BYTES
-        return arrays if self.keeps else {}
+        return arrays if self.connection.keeps else {}
 
     def _fill(self, answers: Array, rows: bytes) -> None:
         if len(rows) != answers.nbytes:
@@ -86,14 +86,17 @@ class RemoteStudent(_Remote):
 
 class RemoteTeacher(_Remote):
     role = "teacher"
+    wants_frames = True
 
     def build(self, begin: Begin) -> BuiltTeacher:
+        self.wants_frames = True
         return BuiltTeacher(self, self._begin(begin), self._end)
 
     def advise(self, questions: Array, advice: Array, expert_calls: Array) -> None:
         self.connection.send(Consult(self.connection.next_seq(), questions.tobytes()))
         reply = self.connection.expect(Advise)
         self._fill(advice, reply.rows)
+        self.wants_frames = reply.frames
         if reply.expert_calls is None:
             expert_calls[:] = UNKNOWN_BYTE
         else:

@@ -60,7 +60,7 @@ class Actor(NamedTuple):
                 due = lane.steps >= rules.learning_starts and lane.steps % rules.train_every == 0
                 if seen.step and due:
                     self.replay.draw_batch(seen.lane)
-                    guided = rules.margin and self.pieces.lanes[seen.lane].count
+                    guided = rules.margin and self.handover.lanes[seen.lane].leader != OWN
                     self.flags[LEARNS_WITH_MARGIN if guided else LEARNS, seen.lane] = True
             lane.policy = self.handover.policy_for(seen)
             if not ended:

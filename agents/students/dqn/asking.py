@@ -35,7 +35,7 @@ class Asker:
 
 
 class ByHeads(Asker):
-    def __init__(self, q: Networks, heads: int, actions: int, threshold: float) -> None:
+    def __init__(self, q: Networks, heads: int, actions: int, threshold: Array) -> None:
         self.q, self.doubt, self.threshold = q, _Disagreement(heads, actions), threshold
 
     def asks(self, lanes: Array, states: Array) -> Array:
@@ -45,7 +45,7 @@ class ByHeads(Asker):
 class ByStateNovelty(Asker):
     """It asks with the chance novelty / (2 × threshold)."""
 
-    def __init__(self, design: Design, seeds: list[int], threshold: float) -> None:
+    def __init__(self, design: Design, seeds: list[int], threshold: Array) -> None:
         self.networks = Networks(design, seeds, "novelty", alike=False)
         self.chance, self.threshold = Chance.of(seeds, "asking"), threshold
 
@@ -78,7 +78,7 @@ class ByImitator(Asker):
 class ByAdaptiveThreshold(Asker):
     """A twin of the Q-network, with dropout, asks when its doubt is high among its latest."""
 
-    def __init__(self, design: Design, td: DoubleQ, seeds: list[int], quantile: float) -> None:
+    def __init__(self, design: Design, td: DoubleQ, seeds: list[int], quantile: Array) -> None:
         self.twin, self.loss = Networks(design, seeds, "twin"), _WithDropout(td)
         self.seeds = np.array(seeds) % 2**30
         doubts, counts = np.zeros((len(seeds), WINDOW), "f4"), np.zeros(len(seeds), int)
@@ -96,7 +96,7 @@ class Window(NamedTuple):
     doubts: Array  # [lane]: a ring
     counts: Array
     high: Array
-    quantile: float
+    quantile: Array
 
     @kernel
     def rank_doubts(self, lanes: Array, doubts: Array) -> None:
@@ -105,7 +105,7 @@ class Window(NamedTuple):
                 known, lower = min(self.counts[lane], WINDOW), 0
                 for place in range(known):
                     lower += self.doubts[lane, place] < doubts[lane]
-                self.high[lane] = known < SMALLEST_WINDOW or lower > self.quantile * known
+                self.high[lane] = known < SMALLEST_WINDOW or lower > self.quantile[lane] * known
                 self.doubts[lane, self.counts[lane] % WINDOW] = doubts[lane]
                 self.counts[lane] += 1
 

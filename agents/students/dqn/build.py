@@ -1,6 +1,6 @@
 """Puts a neural student together from its settings, and hands back what it has learned."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -27,7 +27,9 @@ AVERAGING = 0.05  # the imitator acts by a running mean of its weights, which fo
 NOVELTY_OUTPUTS = 16
 
 
-def build_student(settings: "Dqn", begin: Begin) -> BuiltStudent:
+def build_student(lanes: Sequence["Dqn"], begin: Begin) -> BuiltStudent:
+    """The lanes differ in their thresholds at most."""
+    settings, threshold = lanes[0], np.array([lane.ask_threshold for lane in lanes])
     world, seeds = begin.world, [lane.seed for lane in begin.brief.lanes]
     budgets = np.array([min(lane.budget, begin.most_steps) for lane in begin.brief.lanes])
     inputs, actor = settings.inputs(world), _actor(settings, begin, seeds, budgets)
@@ -41,7 +43,7 @@ def build_student(settings: "Dqn", begin: Begin) -> BuiltStudent:
         return replace(design(outputs), target_rate=settings.target_rate)
 
     q = Networks(with_target(world.actions * settings.all_heads), seeds, "q")
-    td, threshold = DoubleQ(world.actions, world.masked), settings.ask_threshold
+    td = DoubleQ(world.actions, world.masked)
     imitator = clone = None
     if settings.advice == "imitate":
         fitted = design(world.actions, settings.imitation_rate, shortcut=True)
@@ -52,7 +54,8 @@ def build_student(settings: "Dqn", begin: Begin) -> BuiltStudent:
             seeds,
         )
     if settings.advice == "reuse" or settings.ask == "imitator":
-        clone = Clone(design(world.actions), actor.pieces, seeds, budgets, settings.sure_quantile)
+        quantiles = np.array([lane.sure_quantile for lane in lanes])
+        clone = Clone(design(world.actions), actor.pieces, seeds, budgets, quantiles)
 
     asker: asking.Asker | None = None
     if settings.ask == "heads":
@@ -87,7 +90,7 @@ def build_student(settings: "Dqn", begin: Begin) -> BuiltStudent:
 
 def _actor(settings: "Dqn", begin: Begin, seeds: list[int], budgets: Array) -> Actor:
     world, count = begin.world, len(seeds)
-    policies = 1 + settings.has_margin + (settings.advice == "imitate")
+    policies = 2 if settings.advice in ("imitate", "margin") else 1
     rules = np.zeros(1, RULES)
     fill(rules, [settings], "reward_scale", "epsilon", "exploration")
     fill(rules, [settings], "learning_starts", "train_every")

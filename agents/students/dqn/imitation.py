@@ -37,7 +37,7 @@ class Clone(Fitted):
     MOST_EXAMINED = 200  # pieces, for the threshold
 
     def __init__(
-        self, design: Design, pieces: Pieces, seeds: list[int], budgets: Array, quantile: float
+        self, design: Design, pieces: Pieces, seeds: list[int], budgets: Array, quantile: Array
     ) -> None:
         super().__init__(design, Imitation(drops_out=True), pieces, seeds)
         self.budgets, self.quantile = budgets, quantile
@@ -79,7 +79,7 @@ class Clone(Fitted):
             right = labels[lanes, np.where(labels != 0, logits, -np.inf).argmax(1)] > 0
             row[wanted & right] = doubt[wanted & right]
         for lane in np.flatnonzero(due & ~np.isnan(doubts).all(0)):
-            self.thresholds[lane] = np.nanquantile(doubts[:, lane], self.quantile)
+            self.thresholds[lane] = np.nanquantile(doubts[:, lane], self.quantile[lane])
 
 
 def _logits_and_doubt(network: Design, layers: list[Layer], _: object, state: Any) -> Any:

@@ -31,14 +31,15 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 ASKING: dict[str, dict[str, Any]] = {
     "heads": {"heads": 5, "ask_threshold": 1e-3},
-    "state-novelty": {"ask_threshold": 1e-4},
-    "advice-novelty": {"ask_threshold": 1e-3},
+    "state-novelty": {"ask_threshold": 1e-3},
+    "advice-novelty": {"ask_threshold": 1e-4},
     "adaptive": {"ask_threshold": 0.7},
 }
 
 
 class Dqn(StudentSettings, frozen=True, kw_only=True):
     compiled: ClassVar[bool] = False
+    can_be_saved: ClassVar[bool] = True
     most_lanes: ClassVar[int] = 32  # more are no faster, and a killed run loses its batches
 
     preset: Literal["none", "rcmp", "state-novelty", "advice-novelty", "air", "sua"] = "none"
@@ -62,7 +63,7 @@ class Dqn(StudentSettings, frozen=True, kw_only=True):
     snapshot: Literal["last", "best"] = "last"  # the policy that is saved; best: as evaluated
 
     advice: Literal["imitate", "margin", "informed", "reuse"] = "imitate"
-    margin: NotNegative = 0.1
+    margin: Positive = 0.1
     imitation_rate: Annotated[float, Meta(gt=0, le=1)] = 0.01
     imitation_decay: NotNegative = 0.005
 
@@ -78,8 +79,6 @@ class Dqn(StudentSettings, frozen=True, kw_only=True):
             raise ValueError('ask = "heads" needs at least 2 heads')
         if self.ask == "adaptive" and self.ask_threshold > 1:
             raise ValueError('with ask = "adaptive", ask_threshold is a quantile, from 0 to 1')
-        if self.advice == "margin" and not self.margin:
-            raise ValueError('advice = "margin" needs a margin above 0')
 
     @classmethod
     def presets(cls, table: Mapping[str, Any]) -> dict[str, Any]:
@@ -108,7 +107,7 @@ class Dqn(StudentSettings, frozen=True, kw_only=True):
         with busy(TO_BUILD):
             from .build import build_student
 
-            return build_student(lanes[0], begin)
+            return build_student(lanes, begin)
 
     @property
     def layers(self) -> list[int]:
@@ -116,7 +115,7 @@ class Dqn(StudentSettings, frozen=True, kw_only=True):
 
     @property
     def has_margin(self) -> bool:
-        return self.advice in ("imitate", "margin") and self.margin > 0
+        return self.advice == "margin"
 
     @property
     def all_heads(self) -> int:
@@ -139,7 +138,7 @@ class Dqn(StudentSettings, frozen=True, kw_only=True):
         )
 
     def batch_key(self) -> Hashable:
-        return repr(replace(self, name=""))
+        return repr(replace(self, name="", ask_threshold=0.0, sure_quantile=0.0))
 
     def check_fits(self, world: World) -> None:
         count = world.dimensions if world.is_vector else len(world.own_form.leaves())

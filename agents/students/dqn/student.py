@@ -1,8 +1,8 @@
 """Double DQN, one tick at a time, with a choice of ways to use and to seek advice.
 
-It has up to three policies, among which `handover` chooses. Its own is greedy in the Q-network. The
-second is a further head of that network, which also keeps advised actions a margin ahead. The third
-is a network that imitates the advice.
+It has up to two policies, between which `handover` chooses. Its own is greedy in the Q-network. The
+other is fitted to the advice: a second network that imitates it, or a further head of the Q-network
+that also keeps advised actions a margin ahead.
 """
 
 from dataclasses import dataclass
