@@ -1,4 +1,4 @@
-"""python -m tutelage.agents student|teacher: a built-in agent, started as any program is.
+"""python -m tutelage.agents student|teacher|person: a built-in agent, started as any program is.
 
 With the reference of a script's function or class after the role, it is that agent instead.
 """
@@ -17,13 +17,17 @@ def main(role: str) -> None:
             from .students import make_student
 
             serve_student(connection, make_student)
+        elif role == "person":
+            from .teachers.person import make_relay
+
+            serve_teacher(connection, make_relay, max_lanes=1)
         else:
             from .teachers import make_teacher
 
             serve_teacher(connection, make_teacher)
 
 
-if sys.argv[1:2] not in (["student"], ["teacher"]):
+if sys.argv[1:2] not in (["student"], ["teacher"], ["person"]):
     sys.exit(__doc__)
 load_numba()
 if sys.argv[2:]:

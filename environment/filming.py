@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..protocol.roles import Task, Teacher
+from ..protocol.roles import Task, Teacher, wants_frames
 from ..protocol.support.arrays import Array, Record, layout
 from ..protocol.support.jit import bind
 from .tasks.base import TaskSettings
@@ -22,7 +22,7 @@ class ShownFrames(NamedTuple):
     draw: Callable[[Array], None]
 
     def advise(self, questions: Array, advice: Array, expert_calls: Array) -> None:
-        if getattr(self.teacher, "wants_frames", True):
+        if wants_frames(self.teacher):
             self.draw(questions)
         self.teacher.advise(questions, advice, expert_calls)
 

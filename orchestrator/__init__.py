@@ -14,16 +14,20 @@ from ..protocol.support.operating_system import refuse_windows
 
 if TYPE_CHECKING:
     from .experiment.experiment import Experiment
+    from .film import watch
     from .loading import Results, load
+    from .results.comparison import compare
     from .running import run
 
-__all__ = ["BadInput", "Experiment", "Fault", "Results", "load", "run"]
+__all__ = ["BadInput", "Experiment", "Fault", "Results", "compare", "load", "run", "watch"]
 
 _HOMES = {
     "Experiment": ".experiment.experiment",
     "Results": ".loading",
     "load": ".loading",
     "run": ".running",
+    "compare": ".results.comparison",
+    "watch": ".film",
 }
 
 

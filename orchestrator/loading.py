@@ -4,9 +4,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import polars as pl
 from msgspec.structs import replace
 
 from ..protocol.errors import BadInput
+from .results import comparison
 from .results.finished_run import FinishedRun
 from .storage.manifest import read_manifest
 
@@ -18,12 +20,28 @@ class Results(FinishedRun):
     """A run's tables as polars data frames, each read on first use, and its figures."""
 
     def figures(
-        self, width: float = 6.5, measure: str | None = None, **only: object
+        self,
+        width: float = 6.5,
+        measure: str | None = None,
+        against: str | None = None,
+        points: int | None = None,
+        **only: object,
     ) -> dict[str, "Figure"]:
         """The report's figures, so many inches wide. Choose conditions as in `budget=[25, 50]`."""
-        from .report.figures import pictures_of
+        from .report.figures import Drawing, pictures_of
 
-        return {made.name: made.figure for made in pictures_of([self], width, measure, only)}
+        pictures = pictures_of([self], Drawing(width, measure, against, points), only)
+        return {made.name: made.figure for made in pictures}
+
+    def statistics(
+        self, threshold: float | None = None, baseline: comparison.Baseline = None
+    ) -> pl.DataFrame:
+        """For each condition: area, final, jump_start, steps_to_threshold, iqm and beats."""
+        return comparison.statistics(self, threshold, baseline)
+
+    def advice_needed(self, score: float = comparison.USUAL_THRESHOLD) -> pl.DataFrame:
+        """For each student and teacher, the budget at which it reaches this score."""
+        return comparison.advice_needed(self, score)
 
     def __repr__(self) -> str:
         return f"Results({str(self.folder)!r})"

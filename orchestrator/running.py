@@ -1,17 +1,18 @@
 """Runs an experiment: prepare, play what is not yet stored, then summarise and report."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext, suppress
 from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..agents.teachers.person import Person
 from ..protocol.errors import BadInput
 from ..protocol.support.arrays import Array
 from ..protocol.support.release import RELEASE
@@ -36,7 +37,7 @@ from .storage import shards
 from .storage.folder import claim, keeping_tracebacks
 from .storage.inputs import libraries
 from .storage.resume import Mismatch, manifest_for, settled_in
-from .storage.session_files import SessionFile, shard_and_files
+from .storage.session_files import shard_and_files
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -61,6 +62,7 @@ def run(
     scheduler: str | None = None,
     tls: Tls | None = None,
     wait: float = WAIT,
+    desk: str = "",
 ) -> "Results":
     """Run an experiment, or its file, into the folder `out`. The same folder again resumes.
 
@@ -71,7 +73,7 @@ def run(
 
     To run on a Dask cluster, give its `client`; or its `scheduler`'s address, with the CA,
     certificate and key files as `tls`. `workers` is then how many threads to wait for, and `wait`
-    is for how many seconds.
+    is for how many seconds. `desk` is for `tutelage teach`, which serves a person's page there.
     """
     packing = Packing.chosen(transport, lanes, workers)
     cluster = Cluster.chosen(client, scheduler, tls, wait)
@@ -116,7 +118,7 @@ def run(
                 engine = playing.enter_context(start_engine(bar))
                 folder = claimed.enter_context(claim(path, experiment, keep_stored))
                 engine.on_notes = folder.note
-                context = RunContext(experiment, engine, folder, bar, lanes, isolated)
+                context = RunContext(experiment, engine, folder, bar, lanes, isolated, desk)
                 check = not keep_stored and needs_replay(
                     folder.manifest, experiment, bool(environment)
                 )
@@ -137,13 +139,14 @@ def find_folder(
     out: str | PathLike[str] | None,
     keep_stored: bool = False,
     assignments: Iterable[str] = (),
+    name: str = "experiment",
 ) -> tuple[Experiment, Path]:
     """The experiment as it goes on in its folder, and that folder. Refuses one that it would spoil.
 
     With no `out`, the same experiment resumes, and an edited one gets a folder of its own.
     """
     if isinstance(experiment, Experiment):
-        made, name, home, keys = experiment, "experiment", experiment.folder, experiment.given
+        made, home, keys = experiment, experiment.folder, experiment.given
     else:
         made, name = None, Path(experiment).stem
         home, keys = read_experiment(experiment, assignments)
@@ -215,18 +218,22 @@ def _play_missing(
     progress.begin("Teaching", done.size * config.length, done.sum() * config.length)
     refs = reported_sessions(prepared, tags, ~stored & played[:, None])
     conditions = dict(zip(tags, experiment.conditions, strict=True))
-    with shards.saving(folder.path) as save:
 
-        def take(batch: tuple[shards.Shard | None, list[SessionFile]]) -> None:
-            shard, files = batch
-            if shard is not None:
-                code = (own for tag in shard.tags for own in experiment.code_of(conditions[tag]))
-                folder.note([], reported={own.name for own in code})
-                for file in files:  # first, since the shard marks their sessions as stored
-                    file.write(folder.path, conditions[file.tag].label)
-                save(shard)
+    def take(save: Callable[[shards.Shard], None], batch: Any) -> None:
+        shard, files = batch
+        if shard is not None:
+            code = (own for tag in shard.tags for own in experiment.code_of(conditions[tag]))
+            folder.note([], reported={own.name for own in code})
+            for file in files:  # first, since the shard marks their sessions as stored
+                file.write(folder.path, conditions[file.tag].label)
+            save(shard)
 
-        context.engine.play(config, refs, packing, partial(shard_and_files, config.task), take)
+    # A person comes last, so that the page can show the same student with no advice.
+    for by_person in (False, True):
+        own = [ref for ref in refs if isinstance(conditions[ref.tag].teacher, Person) == by_person]
+        with shards.saving(folder.path) as save:
+            reduce = partial(shard_and_files, config.task)
+            context.engine.play(config, own, packing, reduce, partial(take, save))
 
 
 def _write_results(context: RunContext, prepared: list[list[Pairing]], report: bool) -> "Results":

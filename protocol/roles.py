@@ -34,6 +34,11 @@ class Teacher(Protocol):
         """Advise an action, or `NO_ACTION` to stay silent, and say where the expert was called."""
 
 
+def wants_frames(teacher: Teacher) -> bool:
+    """A teacher that has a method of this name can do without them for its next questions."""
+    return bool(getattr(teacher, "wants_frames", lambda: True)())
+
+
 class BuiltStudent(NamedTuple):
     """A student that is ready for a batch, and a way to read what it has learned."""
 

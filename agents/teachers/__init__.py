@@ -23,6 +23,7 @@ TEACHERS = Registry[TeacherSettings](
         "search": "search:Search",
         "vote": "vote:Vote",
         "leading": "leading:Leading",
+        "person": "person:Person",
         "external": "external:External",
     },
 )

@@ -39,6 +39,7 @@ class LaneConfig(NamedTuple, Generic[Own]):
 
 class TeacherSettings(AgentSettings, frozen=True, kw_only=True):
     advises: ClassVar[bool] = True
+    has_expert: ClassVar[bool] = True
     needs_values: ClassVar[bool] = True  # its rule reads the expert's values
     lays_tiles: ClassVar[bool] = False  # over the state, so a large one is sketched for it
     tuned: ClassVar[str | None] = None  # the setting that may be "auto"

@@ -38,6 +38,7 @@ class Findings(Value, frozen=True, kw_only=True):
     registered_limit: int | None = None
     left_out: tuple[str, ...] = ()  # parts of its observations that are text
     renders: bool = False
+    action_names: tuple[str, ...] = ()
     centre: tuple[float, ...] = ()  # of random play: for each number of a vector, or else each part
     spread: tuple[float, ...] = ()
     reward_sizes: tuple[float, float] = (1.0, 1.0)  # the median and the largest, unsigned

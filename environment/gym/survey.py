@@ -32,6 +32,7 @@ from ...protocol.support.module_state import ModuleState
 from ...protocol.support.seeds import global_generators
 from ...protocol.support.survey_answer import answer
 from ...protocol.support.user_code import TO_BUILD, TO_CALL
+from .action_names import action_names
 from .checks import Step, check_mask, checked, write_steps
 from .findings import Evaluation, Findings
 from .player import Player
@@ -165,6 +166,7 @@ class Trials:
             registered_limit=registered_limit,
             left_out=tuple(self.left_out),
             renders="rgb_array" in (environment.metadata or {}).get("render_modes", ()),
+            action_names=action_names(environment),
             centre=tuple(states.mean(0).tolist()) if world.is_vector else (),
             spread=tuple((states.std(0) if world.is_vector else states.max(0)).tolist()),
         )

@@ -28,6 +28,13 @@ class TaskSettings(Settings, frozen=True, kw_only=True):
     def state_names(self) -> list[str]:
         return [f"state[{dimension}]" for dimension in range(len(self.world().low))]
 
+    def goal(self) -> str:
+        """What the student is trying to do, to end a sentence with."""
+        return "earn as much reward as it can"
+
+    def action_names(self) -> list[str]:
+        return [f"action {action}" for action in range(self.world().actions)]
+
     def model(self) -> Model | None:
         """Dynamics that can be asked about any state, which planning and look-ahead need."""
         return None

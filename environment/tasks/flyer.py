@@ -97,6 +97,13 @@ class Flyer(Changeable, frozen=True, kw_only=True):
     def state_names(self) -> list[str]:
         return ["x", "y", "z", "x velocity", "y velocity", "z velocity", "Energy"]
 
+    def goal(self) -> str:
+        return "fly to the orange spot and descend there, on little energy"
+
+    def action_names(self) -> list[str]:
+        """As `picture` shows them."""
+        return ["coast", "right", "left", "up", "down", "climb", "descend"]
+
     def picture(self, state: Array, episode: int) -> Array:
         """From above. The flyer grows with its height, and the bar is its energy."""
         canvas = Canvas((360, 360), (-0.5, -0.5), (BOX[X] + 0.5, BOX[Y] + 0.5))

@@ -141,6 +141,9 @@ class Gym(TaskSettings, frozen=True, kw_only=True):
     def build(self, batch: Batch) -> AbstractContextManager[Task]:
         return closing(Lanes(self.recipe, self.found, self.world(), self.success, batch))
 
+    def action_names(self) -> list[str]:
+        return list(self.found.action_names) or super().action_names()
+
     def renders(self) -> bool:
         return self.found.renders
 

@@ -66,6 +66,12 @@ class MountainCar(Changeable, frozen=True, kw_only=True):
     def state_names(self) -> list[str]:
         return ["Position", "Velocity"]
 
+    def goal(self) -> str:
+        return "reach the flag quickly, which takes swinging back and forth to gain speed"
+
+    def action_names(self) -> list[str]:
+        return ["left", "coast", "right"]
+
     def picture(self, state: Array, episode: int) -> Array:
         def hill(position: float, above: float = 0.0) -> Point:
             """A point this far above the slope, at a right angle to it."""

@@ -12,10 +12,11 @@ import typer
 from ...protocol.errors import BadInput
 from ...protocol.support.operating_system import raise_open_file_limit, refuse_windows
 from .agents import check, replay, show
-from .results import report, reproduce
+from .results import report, reproduce, watch
 from .run import run
 from .serve import keys, serve
 from .streams import protect_streams
+from .teach import teach
 
 app = typer.Typer(
     help="Teach reinforcement-learning agents on a budget.",
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, reproduce, report, check, show, replay, serve, keys):
+for command in (run, teach, report, watch, reproduce, check, show, replay, serve, keys):
     app.command()(command)
 
 

@@ -1,13 +1,17 @@
-"""tutelage report, and tutelage reproduce"""
+"""tutelage report, tutelage watch and tutelage reproduce"""
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ...protocol.errors import BadInput
-from .run import Workers
+from .run import Assignments, Workers
+
+Only = Annotated[
+    list[str] | None, Option(metavar="KEY=VALUE", help="The conditions to show, as in budget=50.")
+]
 
 
 def report(
@@ -25,30 +29,88 @@ def report(
     measure: Annotated[
         str | None, Option(metavar="steps|reward|success", help="What their curves show.")
     ] = None,
-    only: Annotated[
+    against: Annotated[
+        str | None, Option(metavar="episodes|steps", help="What those curves are drawn against.")
+    ] = None,
+    points: Annotated[
+        int | None, Option(metavar="N", help="On each curve. Fewer are smoother.")
+    ] = None,
+    only: Only = None,
+    statistics: Annotated[
+        bool, Option("--statistics", help="Add the measures by which papers compare methods.")
+    ] = False,
+    threshold: Annotated[
+        float | None, Option(metavar="SCORE", help="That students are to reach. [default: 0.9]")
+    ] = None,
+    baseline: Annotated[
         list[str] | None,
-        Option(metavar="KEY=VALUE", help="The conditions that they show, as in budget=50."),
+        Option(metavar="KEY=VALUE", help="The method to beat. [default: no advice]"),
     ] = None,
 ) -> None:
     """Rebuild the report from stored results. Several runs give one comparison."""
     from ..loading import load
-    from ..report.figures import pictures_of
+    from ..report.arranging import run_name
+    from ..report.figures import Drawing, pictures_of
+    from ..report.findings import across_tasks_table, statistics_table
     from ..report.page import write_report
     from ..report.plotting import PAGE, save_for_print
+    from ..report.tables import print_table
 
-    if figures is None and (width or measure or only):
-        raise BadInput("--width, --measure and --only are for figures: give --figures DIR too")
-    runs = [load(folder) for folder in folders]
+    if figures is None and (width or measure or against or points or only):
+        raise BadInput(
+            "--width, --measure, --against, --points and --only are for figures: give --figures DIR"
+        )
+    runs, tables = [load(folder) for folder in folders], []
+    if statistics or baseline:
+        rival = {key: values[-1] for key, values in _choices(baseline).items()}
+        tables = [
+            statistics_table(run, f"Statistics of {run_name(run, runs)}", threshold, rival)
+            for run in runs
+        ]
+        if len({run.manifest.conditions[0].task for run in runs}) > 1:
+            tables.append(across_tasks_table(runs, rival))
+    for table in tables:
+        print(table.title)
+        print_table(table.headings, table.rows, table.labels, table.caption)
     if figures:
-        chosen = defaultdict(list)
-        for key, _, value in (choice.partition("=") for choice in only or ()):
-            chosen[key.strip().lower()].append(value.strip())
-        for picture in pictures_of(runs, PAGE if width is None else width, measure, chosen):
+        drawing = Drawing(PAGE if width is None else width, measure, against, points)
+        for picture in pictures_of(runs, drawing, _choices(only)):
             save_for_print(picture.figure, figures, picture.name)
         print(f"Figures: {figures}")
     out = out or (folders[0] / "report.html" if len(runs) == 1 else Path("comparison.html"))
-    write_report(runs, out)
+    write_report(runs, out, tables, threshold)
     print(f"Report: {out}")
+
+
+def watch(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A finished run.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A .gif or an .mp4. [default: DIR/film.gif]")
+    ] = None,
+    session: Annotated[int, Option(metavar="N", help="From 0.")] = 0,
+    episode: Annotated[
+        int | None, Option(metavar="N", help="From 0. [default: the one with the most advice]")
+    ] = None,
+    only: Only = None,
+    experiment: Annotated[
+        Path | None, Option(metavar="FILE", help="The run's file, if it used code of yours.")
+    ] = None,
+    assignments: Assignments = None,
+) -> None:
+    """Film an episode of an advised student, beside the same student with no advice."""
+    from .. import film
+
+    options: dict[str, Any] = {"session": session, "episode": episode, "experiment": experiment}
+    if unknown := (chosen := _choices(only)).keys() - {"task", "student", "teacher", "budget"}:
+        raise BadInput(f"conditions cannot be chosen by {min(unknown)!r}")
+    print(f"Film: {film.watch(folder, out, assignments=assignments or [], **options | chosen)}")
+
+
+def _choices(words: list[str] | None) -> dict[str, list[str]]:
+    chosen = defaultdict(list)
+    for key, _, value in (word.partition("=") for word in words or ()):
+        chosen[key.strip().lower()].append(value.strip())
+    return chosen
 
 
 def reproduce(

@@ -6,9 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
+from ...protocol.errors import BadInput
 from ..cluster.connect import WAIT
 
-DEMONSTRATION = Path(__file__).parent.parent / "experiments" / "demonstration.toml"
+SHIPPED = Path(__file__).parent.parent / "experiments"
+DEMONSTRATIONS = {"tiles": SHIPPED / "demonstration.toml", "neural": SHIPPED / "neural.toml"}
 SURVEYS = 2  # launchers for trying a user's task and expert
 
 Workers = Annotated[
@@ -32,6 +34,9 @@ def run(
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="The same folder again resumes. [default: in runs/]"),
+    ] = None,
+    demo: Annotated[
+        str | None, Option(metavar="tiles|neural", help="Which demonstration, with no FILE.")
     ] = None,
     workers: Workers = None,
     lanes: Annotated[int | None, Option(metavar="N", help="Sessions in each message.")] = None,
@@ -67,6 +72,8 @@ def run(
     ] = False,
 ) -> None:
     """Run an experiment, print its summary, and write its results and report."""
+    if demo and (file or demo.lower() not in DEMONSTRATIONS):
+        raise BadInput("--demo is `tiles` or `neural`, and takes the place of FILE")
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # this process is about to fork, so no threads
     from ...protocol.support.numba_process import load_numba
     from ..processes.cores import usable_cores
@@ -79,7 +86,7 @@ def run(
     from .. import running
 
     experiment, out = running.find_folder(
-        file or DEMONSTRATION, out, keep_stored, assignments or []
+        file or DEMONSTRATIONS[(demo or "tiles").lower()], out, keep_stored, assignments or []
     )
     if dry_run:
         from ..execution.batching import Packing

@@ -17,7 +17,7 @@ class Member(NamedTuple):
     @property
     def needs_expert(self) -> bool:
         teaches = self.teacher.advises and bool(self.budget or self.teacher.program())
-        return teaches and not isinstance(self.expert, Nobody)
+        return teaches and self.teacher.has_expert and not isinstance(self.expert, Nobody)
 
 
 class Condition(NamedTuple):

@@ -18,6 +18,7 @@ from ...agents.students import STUDENTS
 from ...agents.students.base import StudentSettings
 from ...agents.teachers import TEACHERS
 from ...agents.teachers.base import Learner, TeacherSettings
+from ...agents.teachers.person import Person
 from ...agents.teachers.vote import Vote
 from ...environment.tasks import TASKS
 from ...environment.tasks.base import TaskSettings
@@ -81,6 +82,7 @@ class Experiment:
         self.task = task.surveyed(partial(self._survey, task, asked.deadline, settled))
         self.world = self.task.world()
         self._defaults = self.task.defaults()
+        self._defaults["teacher.person"] = {"frames": self.task.renders()}
         if (kind := first_kind(keys["student"])) in STUDENTS.kinds:
             self._defaults |= STUDENTS.find(kind).suited(self.world)
         suited = self._defaults.get("experiment", {})
@@ -300,6 +302,8 @@ class Experiment:
                 raise BadInput(
                     f"teacher {member.name!r} needs frames, which this task cannot render"
                 )
+            if isinstance(member, Person):
+                self._check_person(member, condition)
             if isinstance(member, Learner) and member.trained_with:
                 self.student_named(member.trained_with)
         if self.keys.sessions % teacher.class_size:
@@ -311,6 +315,14 @@ class Experiment:
             )
         if student.looks_ahead() and self.task.model() is None:
             raise BadInput(f"student {student.name!r} needs look-ahead, which this task lacks")
+
+    def _check_person(self, person: Person, condition: Condition) -> None:
+        if sum(isinstance(own.teacher, Person) for own in self.members) > 1:
+            raise BadInput("a person teaches one student with one budget: give one of each")
+        if person is not condition.teacher:
+            raise BadInput("a person cannot be a member of a vote")
+        if person.actions and len(person.actions) != self.world.actions:
+            raise BadInput(f"teacher {person.name!r}: actions needs {self.world.actions} names")
 
 
 def _listed(value: Any) -> list[Any]:

@@ -44,7 +44,7 @@ def agent_fingerprints(filled: Table, short_names: dict[str, str]) -> list[dict[
     students = {own["name"]: fingerprint(_short(own, short_names)) for own in keys["student"]}
     teachers = {
         own["name"]: fingerprint(
-            _short(own, short_names), [students.get(t.get("trained_with")) for t in _tables(own)]
+            _short(own, short_names), [students.get(t.get("trained_with")) for t in tables_in(own)]
         )
         for own in keys["teacher"]
     }
@@ -71,17 +71,17 @@ def _short(table: Table, short_names: dict[str, str]) -> Table:
 
 def _by_content(filled: Table) -> Table:
     keys: Table = json.loads(without_digests(json.dumps(filled)))  # those are recorded as code
-    for table in _tables(keys):
+    for table in tables_in(keys):
         table.pop("folder", None)  # the modules there are watched as they are imported
         if table.get("load"):
             table["load"] = content_of(table["load"])
     return keys
 
 
-def _tables(value: Any) -> Iterator[Table]:
+def tables_in(value: Any) -> Iterator[Table]:
     """Every table among these keys, but for those that are passed unread to users' own code."""
     if isinstance(value, dict):
         yield value
         value = [inner for key, inner in value.items() if key not in UNREAD]
     for inner in value if isinstance(value, list) else ():
-        yield from _tables(inner)
+        yield from tables_in(inner)

@@ -40,7 +40,7 @@ def with_default_kinds(keys: Table) -> Table:
 
 def first_kind(agents: Any) -> str:
     first = agents[0] if isinstance(agents, list) and agents else agents
-    return str(first.get("kind") if isinstance(first, dict) else first).strip().lower()
+    return str(first.get("kind", "") if isinstance(first, dict) else first).strip().lower()
 
 
 def read_keys(path: Path) -> dict[str, Any]:

@@ -26,6 +26,7 @@ class RunContext:
     progress: ProgressBar
     lanes: int | None  # the most in a batch, if the user has said
     isolated: set[str]  # the users' code whose sessions cannot share a process
+    desk: str = ""  # the address at which a person teaches
     unrepeatable: bool = False  # some of that code is known not to repeat from its seed
     experts: dict[str, tuple[File, dict[str, Any]]] = field(default_factory=dict)  # those in use
     visits: dict[str, File] = field(default_factory=dict)  # counted in experts' practice

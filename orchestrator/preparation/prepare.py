@@ -7,10 +7,13 @@ from msgspec.structs import replace
 
 from ...agents.teachers import TEACHERS
 from ...agents.teachers.early import Silent
+from ...agents.teachers.person import Person
 from ...environment.tasks import TASKS
-from ..execution.pairings import Pairing, PreparedTeacher
+from ...protocol.errors import BadInput
+from ..execution.pairings import File, Pairing, PreparedTeacher
 from ..experiment.condition import Condition, Member
 from ..experiment.experiment import Experiment
+from ..storage.journal import Journal
 from ..storage.manifest import ConditionRecord
 from .context import RunContext
 from .experts import obtain_expert, saved_policy
@@ -51,12 +54,22 @@ def _with_expert(context: RunContext, member: Member) -> PreparedTeacher:
     teacher, budget, expert = member
     if not budget and not teacher.program():  # nothing to tune or train for
         teacher = Silent(name=teacher.name)
+    if isinstance(teacher, Person):
+        files = {"expert": nobody(context), "journal": _journal(context)}
+        return PreparedTeacher(replace(teacher, desk=context.desk), budget, files)
     if not member.needs_expert:
         return PreparedTeacher(teacher, budget, {"expert": nobody(context)})
     files = {"expert": obtain_expert(context, expert)}
     if teacher.practice():
         files["visits"] = practise(context, files["expert"], teacher.practice())
     return PreparedTeacher(teacher, budget, files)
+
+
+def _journal(context: RunContext) -> File:
+    journal = Journal(context.folder.path)
+    if not (context.desk or all(map(journal.is_taught, range(context.experiment.keys.sessions)))):
+        raise BadInput("a person teaches in a browser: run this experiment with `tutelage teach`")
+    return File("journal", journal.arrays())
 
 
 def _together(condition: Condition, members: list[list[Pairing]]) -> list[Pairing]:

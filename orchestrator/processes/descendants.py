@@ -24,6 +24,19 @@ def adopt_orphans() -> None:
     prctl(SET_CHILD_SUBREAPER, 1)
 
 
+def start_detached(command: list[str]) -> None:
+    """For the user's browser, which is theirs to close. It is not adopted when its parent exits."""
+    import subprocess
+
+    starter = "import subprocess, sys; subprocess.Popen(sys.argv[1:], start_new_session=True)"
+    quiet: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    prctl(SET_CHILD_SUBREAPER, 0)
+    try:
+        subprocess.run([sys.executable, "-c", starter, *command], timeout=60, check=False, **quiet)
+    finally:
+        adopt_orphans()
+
+
 def children() -> list[Any]:
     """As psutil's processes. Where there are none, this costs neither an import nor a search."""
     if sys.platform == "linux":

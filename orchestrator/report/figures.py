@@ -2,51 +2,38 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from ...protocol.errors import BadInput
-from ...protocol.support.arrays import Array
-from ...protocol.support.settings import suggestion
-from ...protocol.world import World
-from ..results.curves import SPENDING_SESSIONS, spending_curves
-from ..results.finished_run import FinishedRun
-from ..results.statistics import with_units
-from ..storage.manifest import KEY, ConditionRecord
-from .plotting import curve_panels, fit, line_style, panels, styled
+from ..results import comparison
+from ..results.curves import MAX_POINTS, SPENDING_SESSIONS, spending_curves
+from ..results.finished_run import Chosen, FinishedRun, choose
+from ..storage.manifest import KEY
+from .arranging import MAX_LINES, MAX_PANELS, Shown, arrange, run_name
+from .plotting import Curves, curve_panels, short_number, styled
+from .spending import MAX_MAPS, advice_maps, has_a_map, learned_timing
 from .tables import measure_of
 
 NARROWEST, WIDEST = 2.0, 40.0  # inches
-MAX_PANELS, MAX_LINES, MAX_MAPS, MAX_TRAININGS = 12, 12, 24, 7
-MAP_BINS = 48
-NARROWEST_MAP = 2.1  # inches
+ROUGH, SMOOTH_POINTS = (
+    0.04,
+    20,
+)  # as a share of the curves' range; and the points that they then get
+
 _NO_CURVE = pl.DataFrame(schema=dict.fromkeys(("x", "mean", "low", "high"), pl.Float64))
 
-Only = Mapping[str, object]
-"""For some of task, student, teacher and budget: the value to draw, or a list of them."""
 
-Chosen = list[tuple[FinishedRun, ConditionRecord]]
+class Drawing(NamedTuple):
+    """What the user has chosen. None is for the figure to choose."""
 
-
-class Shown(NamedTuple):
-    """A condition, and where it is drawn."""
-
-    run: FinishedRun
-    condition: ConditionRecord
-    panel: str
-    line: str
-
-    @property
-    def key(self) -> tuple[Any, ...]:
-        return tuple(self.condition.key.values())
-
-    def ledger(self) -> pl.LazyFrame:
-        return self.run.scan("ledger").filter(**self.condition.key)
+    width: float
+    measure: str | None = None
+    against: str | None = None
+    points: int | None = None
 
 
 class Picture(NamedTuple):
@@ -57,27 +44,28 @@ class Picture(NamedTuple):
 
 
 def pictures_of(
-    runs: Sequence[FinishedRun], width: float, measure: str | None, only: Only
+    runs: Sequence[FinishedRun], drawing: Drawing, only: Mapping[str, object]
 ) -> Iterator[Picture]:
-    if not NARROWEST <= width <= WIDEST:
+    if not NARROWEST <= (width := drawing.width) <= WIDEST:
         raise BadInput(f"width = {width:g}: expected inches, from {NARROWEST:g} to {WIDEST:g}")
-    measure = measure or measure_of(pl.concat(r.summary.select("steps", "reward") for r in runs))
+    usual = measure_of(pl.concat(run.summary.select("steps", "reward") for run in runs))
+    drawing = drawing._replace(measure=drawing.measure or usual)
     chosen = choose(runs, only)
     shown = arrange(runs, chosen)
     cut = f" Only {len(shown)} of {len(chosen)} conditions fit here." * (len(shown) < len(chosen))
-    yield Picture(
-        "learning",
-        "Learning",
-        f"{'Lower' if measure == 'steps' else 'Higher'} is better. Bands are 95% intervals.{cut}",
-        learning(shown, measure, False, width),
-    )
+    better = f"{'Lower' if drawing.measure == 'steps' else 'Higher'} is better."
+    figure, smoothed = learning(shown, False, drawing)
+    caption = f"{better} Bands are 95% intervals.{smoothed}{cut}"
+    yield Picture("learning", "Learning", caption, figure)
     if evaluated := [s for s in shown if s.run.evaluated]:
-        yield Picture(
-            "unaided",
-            "The student unaided",
-            "Alone, greedy and not learning, after so much training.",
-            learning(evaluated, measure, True, width),
-        )
+        figure, smoothed = learning(evaluated, True, drawing)
+        caption = f"Alone, greedy and not learning, after so much training.{smoothed}"
+        yield Picture("unaided", "The student unaided", caption, figure)
+    if budgets := score_by_budget(runs, chosen, width):
+        caption = "The student unaided, over its whole session, for each budget."
+        yield Picture("budgets", "How much advice is needed", caption, budgets)
+    if logged := logged_measures(shown, width):
+        yield Picture("measures", "Your own measures", "As your programs logged them.", logged)
 
     spenders = {
         (run.folder, *key)
@@ -85,37 +73,113 @@ def pictures_of(
         for key in run.summary.filter(pl.col("advice") > 0).select(KEY).rows()
     }
     if advised := [s for s in shown if (s.run.folder, *s.key) in spenders]:
-        yield Picture(
-            "spend",
-            "When the budget was spent",
-            f"Pieces of advice given so far, in each of up to {SPENDING_SESSIONS} sessions.",
-            spending(shown, width),
-        )
-    if mapped := [s for s in advised if _world(s).is_vector]:
-        yield Picture(
-            "map",
-            "Where advice was given",
-            "White cells had none."
-            + f" The first {MAX_MAPS} conditions." * (len(mapped) > MAX_MAPS),
-            advice_maps(mapped, width),
-        )
+        caption = f"Pieces of advice given so far, in each of up to {SPENDING_SESSIONS} sessions."
+        yield Picture("spend", "When the budget was spent", caption, spending(shown, width))
+    if mapped := [s for s in advised if has_a_map(s)]:
+        first = f" The first {MAX_MAPS} conditions." * (len(mapped) > MAX_MAPS)
+        caption = f"White cells had none.{first}"
+        yield Picture("map", "Where advice was given", caption, advice_maps(mapped, width))
     if learned := [s for s in advised if s.condition.learned]:
-        yield Picture(
-            "learned",
-            "What the trained teachers learned",
-            "The moments at which each training advised its first four students. "
-            "The maps above show where.",
-            learned_timing(learned, width),
-        )
+        caption = "The moments at which each training advised its first four students."
+        figure = learned_timing(learned, width)
+        yield Picture("learned", "What the trained teachers learned", caption, figure)
 
 
 @styled
-def learning(shown: Sequence[Shown], measure: str, unaided: bool, width: float) -> Figure:
-    unit = "steps" if any(s.run.manifest.unit == "steps" for s in shown) else "episodes"
-    lines = _lines(shown, lambda run: run.curves(measure, unaided, unit))
-    return curve_panels(
-        lines, f"{unit.capitalize()} played", f"{measure.capitalize()} per episode", width
-    )
+def learning(shown: Sequence[Shown], unaided: bool, drawing: Drawing) -> tuple[Figure, str]:
+    """Also a sentence for the caption, if the curves are smoothed."""
+    in_steps = any(s.run.manifest.unit == "steps" for s in shown)
+    unit, measure = drawing.against or ("steps" if in_steps else "episodes"), str(drawing.measure)
+
+    def curves(points: int) -> dict[str, dict[str, pl.DataFrame]]:
+        return _lines(
+            shown, lambda run: _possible(run.curves(measure, unaided, unit, points), run, measure)
+        )
+
+    lines, smoothed = curves(MAX_POINTS if drawing.points is None else drawing.points), ""
+    if drawing.points is None and _is_rough(lines):
+        lines = curves(SMOOTH_POINTS)
+        smoothed = f" The curves are noisy, so each point is the mean of 1/{SMOOTH_POINTS} of them."
+    levels = {s.panel: _levels(s.run, measure) for s in shown}
+    labels = f"{unit.capitalize()} played", f"{measure.capitalize()} per episode"
+    alike = len({s.condition.task for s in shown}) == 1
+    return curve_panels(lines, *labels, drawing.width, levels, alike), smoothed
+
+
+def _possible(curves: pl.DataFrame, run: FinishedRun, measure: str) -> pl.DataFrame:
+    """No mean can lie beyond the lowest and the highest that any episode has had."""
+    tables = ["episodes", *["evaluations"] * run.evaluated]
+    values = pl.concat(run.scan(table).select(pl.col(measure).cast(float)) for table in tables)
+    low, high = values.select(low=pl.min(measure), high=pl.max(measure)).collect().row(0)
+    return curves.with_columns(pl.col(f"{measure}_low", f"{measure}_high").clip(low, high))
+
+
+def _is_rough(lines: Mapping[str, Curves]) -> bool:
+    for panel in lines.values():
+        means = [own[:, 1].to_numpy() for own in panel.values() if len(own) > 2 * SMOOTH_POINTS]
+        jumps = [np.median(np.abs(np.diff(mean, 2))) / 2 for mean in means]
+        if means and max(jumps) > ROUGH * np.ptp(np.concatenate(means)):
+            return True
+    return False
+
+
+def _levels(run: FinishedRun, measure: str) -> dict[str, float]:
+    best = max(run.manifest.experts, key=lambda expert: expert["reward"], default={})
+    levels = {
+        "expert": best.get(measure),
+        "random play": getattr(run.manifest.random_play, measure, None),
+    }
+    return {name: level for name, level in levels.items() if level is not None}
+
+
+@styled
+def score_by_budget(runs: Sequence[FinishedRun], chosen: Chosen, width: float) -> Figure | None:
+    """A panel for each student and a line for each teacher, if any was played at two budgets."""
+    chosen = [(run, own) for run, own in chosen if run.evaluated and own.budget]
+    scored = all(comparison.measure_of(run) == "score" for run, _ in chosen)
+    measure = "score" if scored else "unaided_reward"
+    points: dict[str, dict[str, list[pl.DataFrame]]] = defaultdict(lambda: defaultdict(list))
+    levels = {}
+    for run, own in chosen[: 10 * MAX_PANELS * MAX_LINES]:
+        panel = own.student + f" ({run_name(run, runs)})" * (len(runs) > 1)
+        row = run.summary.filter(**own.key)
+        ends = pl.col(f"{measure}_low", f"{measure}_high").cast(float)
+        points[panel][own.teacher].append(row.select("budget", measure, ends))
+        levels[panel] = {"expert": 1.0, "random play": 0.0} if scored else _levels(run, "reward")
+    lines = {
+        panel: {line: pl.concat(rows).sort("budget") for line, rows in [*own.items()][:MAX_LINES]}
+        for panel, own in [*points.items()][:MAX_PANELS]
+    }
+    if not any(len(line) > 1 for own in lines.values() for line in own.values()):
+        return None
+    figure = curve_panels(lines, "Budget", "Score" if scored else "Unaided reward", width, levels)
+    budgets = sorted({own.budget for _, own in chosen})
+    for panel_axes in figure.axes:
+        panel_axes.set_xscale("log")
+        panel_axes.minorticks_off()
+        ticks = budgets[:: -(-len(budgets) // 6)]
+        panel_axes.set_xticks(ticks, [f"{budget:,}" for budget in ticks])
+    return figure
+
+
+@styled
+def logged_measures(shown: Sequence[Shown], width: float) -> Figure | None:
+    """A panel for each measure, with a line for each condition."""
+    lines: dict[str, dict[str, pl.DataFrame]] = defaultdict(dict)
+    for run in {s.run.folder: s.run for s in shown}.values():
+        if run.measures is None:
+            continue
+        names = run.measures.filter(pl.col("value").is_finite()).select("role", "name")
+        for role, name in names.unique(maintain_order=True).head(MAX_PANELS).rows():
+            curves = run.logged_curves(role, name).partition_by(
+                KEY, as_dict=True, include_key=False
+            )
+            for s in [s for s in shown if s.run is run and s.key in curves][:MAX_LINES]:
+                lines[f"{name} ({role})"][f"{s.line}, {s.panel}"] = curves[s.key]
+    if not lines:
+        return None
+    played = f"{shown[0].run.manifest.unit.capitalize()} played"
+    return curve_panels(dict([*lines.items()][:MAX_PANELS]), played, "", width, alike=False)
 
 
 @styled
@@ -128,64 +192,8 @@ def spending(shown: Sequence[Shown], width: float) -> Figure:
     for panel in figure.axes:  # most is spent in the first episodes
         panel.set_xscale("log")
         panel.minorticks_off()
-        panel.xaxis.set_major_formatter("{x:,.0f}")
-        panel.locator_params(axis="x", numticks=5)
-    return figure
-
-
-@styled
-def advice_maps(shown: Sequence[Shown], width: float) -> Figure:
-    """Where advice was given, over the first two dimensions of the state."""
-    shown = shown[:MAX_MAPS]
-    flat = any(len(_world(s).low) > 1 for s in shown)
-    figure, axes = _grid(shown, width, footer=0.6 * flat)
-    scale = LogNorm()
-    maps = [_pieces_per_session(s) for s in shown]
-    scale.autoscale(np.concatenate([counts[counts > 0] for counts, _ in maps]))
-    for panel, s, (counts, edges) in zip(axes, shown, maps, strict=True):
-        if len(edges) == 1:
-            panel.stairs(counts, edges[0], fill=True)
-        else:
-            extent = (edges[0][0], edges[0][-1], edges[1][0], edges[1][-1])
-            image = panel.imshow(
-                counts.T, "viridis_r", scale, aspect="auto", origin="lower", extent=extent
-            )
-        names = [*s.run.manifest.state_names, "Pieces per session"]
-        panel.set(xlabel=names[0], ylabel=names[1])
-        panel.locator_params(nbins=3)
-    if flat:
-        height = figure.get_figheight()
-        bar = figure.add_axes((0.3, 0.45 / height, 0.4, 0.08 / height))
-        figure.colorbar(image, bar, orientation="horizontal", format="{x:g}")
-        bar.set_xlabel("Pieces per session")
-        bar.minorticks_off()
-    return figure
-
-
-@styled
-def learned_timing(shown: Sequence[Shown], width: float) -> Figure:
-    """For each training of a teacher that learned: the episodes and steps at which it advised."""
-    figure, axes = _grid(shown[:MAX_MAPS], width, footer=0.5)
-    for panel, s in zip(axes, shown, strict=False):
-        trainings, size = s.condition.trainings, s.condition.class_size
-        sample = s.ledger().filter(pl.col("session") < 4 * trainings * size)
-        training = pl.col("unit") % trainings
-        pieces = with_units(sample, [s.condition]).select("episode", "step", training).collect()
-        for number in range(drawn := min(trainings, MAX_TRAININGS)):
-            episodes, steps, _ = pieces.filter(unit=number).head(2000)
-            beside = 1 + (number / drawn - 0.4) * 0.8
-            panel.plot(episodes + beside, steps, rasterized=True, alpha=0.5, **_dots(number))
-        panel.set(xlabel="Episode", ylabel="Step")
-        panel.locator_params(nbins=5, integer=True, min_n_ticks=1)
-    count = min(max(s.condition.trainings for s in shown), MAX_TRAININGS)
-    figure.legend(
-        [Line2D([], [], **_dots(number)) for number in range(count)],
-        [str(number) for number in range(count)],
-        title="Training",
-        ncols=count,
-        columnspacing=0.6,
-        handletextpad=0,
-    )
+        panel.xaxis.set_major_formatter(short_number)
+        panel.locator_params(axis="x", numticks=4)
     return figure
 
 
@@ -202,76 +210,3 @@ def _lines(
     for s in shown:
         lines[s.panel][s.line] = parts[s.run.folder].get(s.key, _NO_CURVE)
     return lines
-
-
-def _grid(shown: Sequence[Shown], width: float, footer: float) -> tuple[Figure, list[Any]]:
-    """A panel for each condition; where that fits, in a row for each student and budget."""
-    rows = len({s.panel for s in shown})
-    in_a_row = len(shown) // rows if len(shown) % rows == 0 and len(shown) > rows else len(shown)
-    layout = fit(in_a_row, width, NARROWEST_MAP)
-    return panels([f"{s.line}\n{s.panel}" for s in shown], *layout, footer)
-
-
-def _pieces_per_session(s: Shown) -> tuple[Array, list[Array]]:
-    """A histogram of the states in which advice was given, and the edges of its bins."""
-    world = _world(s)
-    bounds = list(zip(world.low[:2], world.high[:2], strict=True))
-    columns = [pl.col("state").list.get(d).clip(*own).alias(str(d)) for d, own in enumerate(bounds)]
-    edges = [_edges(low, high, world.discrete) for low, high in bounds]
-    counts = np.zeros([len(along) - 1 for along in edges])
-    with s.run.reading("ledger"):
-        for states in s.ledger().select(columns).collect_batches():
-            counts += np.histogramdd(states.to_numpy(), edges)[0]
-    return counts / s.run.manifest.experiment["sessions"], edges
-
-
-def _dots(number: int) -> dict[str, Any]:
-    return line_style(number) | {"linestyle": "", "markersize": 2.5}
-
-
-def _edges(low: float, high: float, discrete: bool) -> Array:
-    if discrete:
-        return np.linspace(low - 0.5, high + 0.5, min(int(high - low) + 1, 500) + 1)
-    return np.linspace(low, max(high, low + 1e-9), MAP_BINS + 1)
-
-
-def _world(s: Shown) -> World:
-    assert s.run.manifest.world is not None
-    return s.run.manifest.world
-
-
-def choose(runs: Sequence[FinishedRun], only: Only) -> Chosen:
-    chosen = [(run, condition) for run in runs for condition in run.manifest.conditions]
-    for key, values in only.items():
-        if key not in KEY:
-            raise BadInput(f"conditions cannot be chosen by {key!r}{suggestion(key, KEY)}")
-        wanted = [*map(str, values if isinstance(values, list | tuple | set) else [values])]
-        there = dict.fromkeys(str(condition.key[key]) for _, condition in chosen)
-        for value in wanted or [""]:
-            if value not in there:
-                raise BadInput(f"no condition has the {key} {value!r}{suggestion(value, there)}")
-        chosen = [(run, own) for run, own in chosen if str(own.key[key]) in wanted]
-    return chosen
-
-
-def arrange(runs: Sequence[FinishedRun], chosen: Chosen) -> list[Shown]:
-    """A panel for each task, student and budget, and a line for each teacher, as far as fits."""
-    several_tasks = len({condition.task for _, condition in chosen}) > 1
-    one_teacher = len({c.teacher for _, c in chosen if c.kind != "none"}) <= 1
-    students_are_lines = one_teacher and len({c.student for _, c in chosen}) > 1
-    by_panel: dict[str, list[Shown]] = defaultdict(list)
-    for run, condition in chosen:
-        panel = f"{condition.task}, " * several_tasks + f"budget {condition.budget}"
-        line = condition.teacher
-        if students_are_lines:
-            line = f"{condition.student}, {line}"
-        else:
-            panel = f"{condition.student}, {panel}"
-        line += f" ({run_name(run, runs)})" * (len(runs) > 1)
-        by_panel[panel].append(Shown(run, condition, panel, line))
-    return [s for lines in list(by_panel.values())[:MAX_PANELS] for s in lines[:MAX_LINES]]
-
-
-def run_name(run: FinishedRun, runs: Sequence[FinishedRun]) -> str:
-    namesakes = sum(other.folder.name == run.folder.name for other in runs)
-    return run.folder.name if namesakes == 1 else f"{run.folder.parent.name}/{run.folder.name}"

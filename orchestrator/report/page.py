@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +10,32 @@ import jinja2
 
 from ..results.finished_run import FinishedRun
 from ..storage.atomic import replacing
-from .figures import Picture, pictures_of, run_name
+from .arranging import run_name
+from .figures import Drawing, Picture, pictures_of
+from .findings import budgets_table, findings, logged_table
 from .plotting import SCREEN, render
 from .tables import TextTable, explanation, remarks, summary_table
 
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
 
 
-def write_report(runs: Sequence[FinishedRun], path: Path) -> None:
-    """One run's report, or a comparison of several."""
-    tables = [table_of(run, run_name(run, runs)) for run in runs]
-    pictures = list(pictures_of(runs, SCREEN, None, {}))
-    records = {run_name(run, runs): run.record for run in runs}
-    write_page(path, "Teaching on a budget", tables, pictures, records)
+def write_report(
+    runs: Sequence[FinishedRun],
+    path: Path,
+    more: Sequence[TextTable] = (),
+    threshold: float | None = None,
+) -> None:
+    """One run's report, or a comparison of several. `more` tables follow the summaries."""
+    names = [run_name(run, runs) for run in runs]
+    tables: list[TextTable | None] = [*map(table_of, runs, names), *more]
+    for run, name in zip(runs, names, strict=True):
+        of = f" ({name})" * (len(runs) > 1)
+        tables.append(budgets_table(run, f"How much advice is needed{of}", threshold))
+        tables.append(logged_table(run, f"Your own measures{of}"))
+    pictures = list(pictures_of(runs, Drawing(SCREEN), {}))
+    records = {name: run.record for run, name in zip(runs, names, strict=True)}
+    found = {name: findings(run) for run, name in zip(runs, names, strict=True)}
+    write_page(path, "Teaching on a budget", [*filter(None, tables)], pictures, records, found)
 
 
 def write_page(
@@ -31,9 +44,11 @@ def write_page(
     tables: Sequence[TextTable],
     pictures: Sequence[Picture],
     records: dict[str, dict[str, Any]],
+    found: Mapping[str, list[str]] = {},
 ) -> None:
     page = _TEMPLATES.get_template("page.html").render(
         title=title,
+        found={name: said for name, said in found.items() if said},
         tables=tables,
         pictures=[(p, base64.b64encode(render(p.figure, "svg")).decode()) for p in pictures],
         settings={
@@ -64,4 +79,4 @@ def table_of(run: FinishedRun, title: str) -> TextTable:
         f"differences are between sessions on the same seeds. {explanation(run)}{experts}"
     )
     tuned = dict.fromkeys(name for c in run.manifest.conditions for name in c.tuned)
-    return TextTable(title, caption, *summary_table(run.summary, list(tuned)), 2, remarks(run))
+    return TextTable(title, caption, *summary_table(run, list(tuned)), 2, remarks(run))

@@ -32,13 +32,22 @@ def measure_of(summary: pl.DataFrame) -> str:
     return "steps" if len(gaps) and (gaps <= 1.001).all() else "reward"
 
 
+def once_each(table: pl.DataFrame, run: FinishedRun) -> pl.DataFrame:
+    """No budget changes a session without advice, so a reader is shown one, for `any_budget`."""
+    silent = [c for c in run.manifest.conditions if c.kind == "none"]
+    is_silent = pl.col("teacher").is_in(list({c.teacher for c in silent}))
+    shown = table.filter(~is_silent | (pl.col("budget") == pl.first("budget").over("teacher")))
+    return shown.with_columns(any_budget=is_silent & (len({c.budget for c in silent}) > 1))
+
+
 def summary_table(
-    summary: pl.DataFrame, settings: Sequence[str] = ()
+    run: FinishedRun, settings: Sequence[str] = ()
 ) -> tuple[list[str], list[list[str]]]:
     """Headings and rows. Columns that would be empty are left out.
 
     The student unaided comes first, since episodes in training also count the teacher's steps.
     """
+    summary = once_each(run.summary, run)
     measure = measure_of(summary)
     evaluated = f"unaided_{measure}" in summary.columns
     shown = {
@@ -57,7 +66,7 @@ def summary_table(
         {
             "Student": row["student"],
             "Teacher": row["teacher"],
-            "Budget": f"{row['budget']:,}",
+            "Budget": "any" if row["any_budget"] else f"{row['budget']:,}",
             **{
                 key.capitalize(): "" if row[key] is None else all_digits(row[key])
                 for key in settings
@@ -104,6 +113,8 @@ def remarks(run: FinishedRun) -> list[str]:
         )
     random, as_random = manifest.random_play, []
     for condition, row in zip(manifest.conditions, run.summary.iter_rows(named=True), strict=True):
+        if condition.sessions_tag != condition.tag:
+            continue
         if row["diverged"]:
             said.append(
                 f"{condition.label} diverged in {row['diverged']:,} of {row['sessions']:,} "
@@ -160,6 +171,6 @@ def print_table(
 def print_summary(results: FinishedRun) -> None:
     sessions = results.manifest.experiment["sessions"]
     caption = f"Means of {sessions:,} sessions, with 95% intervals. {explanation(results)}"
-    print_table(*summary_table(results.summary), labels=2, caption=caption)
+    print_table(*summary_table(results), labels=2, caption=caption)
     for remark in remarks(results):
         Console().print(Text(remark), soft_wrap=True)

@@ -16,11 +16,11 @@ SPENDING_POINTS, SPENDING_SESSIONS = 40, 200
 
 
 def learning_curves(
-    parts: Iterable[pl.DataFrame], measure: str, manifest: Manifest
+    parts: Iterable[pl.DataFrame], measure: str, manifest: Manifest, points: int
 ) -> pl.DataFrame:
     """After each number of `episodes`: the measure, `_low` and `_high`."""
     keys, conditions = manifest.experiment, manifest.conditions
-    block = math.ceil(keys["episodes"] / MAX_POINTS)
+    block = math.ceil(keys["episodes"] / points)
     played = (pl.col("episode") + 1).max().over(pl.col("episode") // block)
 
     # Part by part, and then a few points at a time, so that a large run is never held whole.
@@ -39,9 +39,9 @@ def learning_curves(
     return _labelled(curves.with_columns(POSSIBLE), conditions)
 
 
-def spaced(count: int, unit: int) -> list[int]:
+def spaced(count: int, unit: int, points: int) -> list[int]:
     """Multiples of the unit up to `count` of them, evenly spread and not too many."""
-    return sorted({math.ceil(count * n / MAX_POINTS) * unit for n in range(1, MAX_POINTS + 1)})
+    return sorted({math.ceil(count * n / points) * unit for n in range(1, points + 1)})
 
 
 def curves_in_steps(

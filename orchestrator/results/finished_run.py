@@ -1,6 +1,6 @@
 """Reads a finished run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +12,9 @@ import polars as pl
 
 from ...protocol.errors import BadInput
 from ...protocol.support.settings import suggestion
-from ..storage.manifest import KEY, ConditionRecord, Manifest
+from ..storage.manifest import KEY, ConditionRecord, Manifest, session_folder
 from ..storage.tables import ROWS_AT_ONCE
-from .curves import curves_in_steps, learning_curves, spaced
+from .curves import MAX_POINTS, curves_in_steps, learning_curves, spaced
 from .statistics import shared_unit
 from .summary import differences, measures_in, sessions_of, summarise
 
@@ -45,6 +45,11 @@ class FinishedRun:
     @cached_property
     def evaluations(self) -> pl.DataFrame | None:
         return self._whole("evaluations") if self.evaluated else None
+
+    @cached_property
+    def measures(self) -> pl.DataFrame | None:
+        """What programs have logged with `session.log`."""
+        return self._whole("measures") if (self.folder / "measures.parquet").exists() else None
 
     @cached_property
     def summary(self) -> pl.DataFrame:
@@ -84,19 +89,42 @@ class FinishedRun:
             raise BadInput(f"no other teacher has the student and the budget of {teacher!r}")
         return pl.DataFrame(rows)
 
+    def conditions_with(self, only: Mapping[str, object]) -> list[ConditionRecord]:
+        """For some of task, student, teacher and budget, `only` has a value or a list of them."""
+        return [condition for _, condition in choose([self], only)]
+
+    def folder_of(self, session: int = 0, role: str = "student", **only: object) -> Path:
+        """Where that agent's files are. Choose one condition, as in `teacher="early"`."""
+        chosen = {own.sessions_tag: own for own in self.conditions_with(only)}
+        if len(chosen) > 1:
+            raise BadInput(f"{len(chosen)} conditions fit: name the student, teacher or budget")
+        played = next(own for own in self.manifest.conditions if own.tag in chosen)
+        if not (
+            path := session_folder(self.folder, played.tag, played.label, session, role)
+        ).exists():
+            raise BadInput(f"the {role} of session {session} of {played.label} left no files")
+        return path
+
     def sessions_in(self, condition: ConditionRecord) -> pl.LazyFrame:
         """The `sessions` of one of the record's conditions."""
         return self.sessions.lazy().filter(**condition.key)
 
     def curves(
-        self, measure: str = "steps", unaided: bool = False, against: str | None = None
+        self,
+        measure: str = "steps",
+        unaided: bool = False,
+        against: str | None = None,
+        points: int = MAX_POINTS,
     ) -> pl.DataFrame:
         """The learning curves: a mean and its interval, `against` "episodes" or "steps".
 
         The default is the unit of the run's sessions. Steps are in the column `total_steps`.
+        Fewer `points` give a smoother curve, since each is the mean since the one before.
         """
         if (against := against or self.manifest.unit) not in ("steps", self.manifest.unit):
             raise BadInput(f"this run's curves cannot be drawn against {against!r}: choose 'steps'")
+        if not (isinstance(points, int) and 1 <= points <= 10_000):
+            raise BadInput(f"points = {points!r}: expected a whole number from 1 to 10,000")
         if measure not in CURVES:
             raise BadInput(f"no curve shows {measure!r}{suggestion(measure, CURVES)}")
         if unaided and not self.evaluated:
@@ -107,18 +135,26 @@ class FinishedRun:
             )
         parts = self.parts("evaluations" if unaided else "episodes")
         if against == "episodes":
-            return learning_curves(parts, measure, self.manifest)
-        return curves_in_steps(parts, measure, self._marks(unaided), self.manifest)
+            return learning_curves(parts, measure, self.manifest, points)
+        return curves_in_steps(parts, measure, self._marks(unaided, points), self.manifest)
 
-    def _marks(self, unaided: bool) -> list[int]:
+    def logged_curves(self, role: str, name: str) -> pl.DataFrame:
+        """As `curves`, for one of the `measures`."""
+        assert self.measures is not None
+        own = self.measures.filter(pl.col("value").is_finite(), role=role, name=name)
+        if self.manifest.unit == "episodes":
+            return learning_curves([own], "value", self.manifest, MAX_POINTS)
+        return curves_in_steps([own], "value", self._marks(False, MAX_POINTS), self.manifest)
+
+    def _marks(self, unaided: bool, points: int) -> list[int]:
         """The numbers of steps at which a curve has points. Every session reaches them all."""
         most, every = self.manifest.length, self.manifest.experiment["evaluate_every"]
         if self.manifest.unit == "episodes":
             lengths = self.scan("episodes").group_by(*KEY, "session").agg(pl.col("steps").sum())
             most = lengths.select(pl.col("steps").min()).collect().item()
         elif unaided:
-            return spaced(most // every, every)
-        return spaced(most, 1)
+            return spaced(most // every, every, points)
+        return spaced(most, 1, points)
 
     @property
     def evaluated(self) -> bool:
@@ -177,7 +213,7 @@ class FinishedRun:
             )
             place = names.index("look_aheads") + 1
             file = file.select(*names[:place], *unknown, *names[place:])
-        if table != "ledger" and "total_steps" not in file.collect_schema():
+        if table in ("episodes", "evaluations") and "total_steps" not in file.collect_schema():
             return self._with_total_steps(table, file)
         return file
 
@@ -194,3 +230,20 @@ class FinishedRun:
             last, added = "success", ["total_steps"]
         place = names.index(last) + 1
         return file.select(*names[:place], *added, *names[place:])
+
+
+Chosen = list[tuple[FinishedRun, ConditionRecord]]
+
+
+def choose(runs: Sequence[FinishedRun], only: Mapping[str, object]) -> Chosen:
+    chosen = [(run, condition) for run in runs for condition in run.manifest.conditions]
+    for key, values in only.items():
+        if key not in KEY:
+            raise BadInput(f"conditions cannot be chosen by {key!r}{suggestion(key, KEY)}")
+        wanted = [*map(str, values if isinstance(values, list | tuple | set) else [values])]
+        there = dict.fromkeys(str(condition.key[key]) for _, condition in chosen)
+        for value in wanted or [""]:
+            if value not in there:
+                raise BadInput(f"no condition has the {key} {value!r}{suggestion(value, there)}")
+        chosen = [(run, own) for run, own in chosen if str(own.key[key]) in wanted]
+    return chosen

@@ -46,12 +46,18 @@ def sessions_of(episodes: Parts, evaluations: Parts | None, manifest: Manifest) 
     return sessions.hstack(alone.drop(*KEY, "session"))
 
 
-def _scores(manifest: Manifest, is_late: pl.Expr) -> list[pl.Expr]:
-    """Unaided reward, where 0 is random play and 1 is the best expert. None if it is no better."""
+def score_of(manifest: Manifest) -> pl.Expr | None:
+    """A reward, where 0 is random play and 1 is the best expert. None if that is no better."""
     best = max((expert["reward"] for expert in manifest.experts), default=None)
     if best is None or not manifest.random_play or best <= manifest.random_play.reward:
+        return None
+    worst = manifest.random_play.reward
+    return (pl.col("reward") - worst) / float(best - worst)
+
+
+def _scores(manifest: Manifest, is_late: pl.Expr) -> list[pl.Expr]:
+    if (score := score_of(manifest)) is None:
         return []
-    score = (pl.col("reward") - manifest.random_play.reward) / (best - manifest.random_play.reward)
     return [score.mean().alias("score"), score.filter(is_late).mean().alias("late_score")]
 
 

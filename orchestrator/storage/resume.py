@@ -13,6 +13,7 @@ from ...protocol.support.script_objects import references_in
 from ..experiment.experiment import UNSETTLED, Experiment, Settled
 from ..experiment.fingerprints import identity, without_absolute_paths
 from .inputs import changed_files
+from .journal import JOURNAL
 from .manifest import UNATTRIBUTED, CodeRecord, Manifest, read_manifest
 
 MAY_GROW = ("student", "teacher", "budget")
@@ -28,6 +29,7 @@ OUTPUTS = (
     "pieces",
     "teachers",
     "tuned.json",
+    JOURNAL,
 )
 
 

@@ -20,6 +20,7 @@ from ...protocol.rows import NO_ACTION, UNKNOWN
 from ...protocol.support.arrays import Array
 from ...protocol.world import World
 from .atomic import replacing
+from .journal import Journal
 from .manifest import KEY, ConditionRecord
 from .shards import TABLES, read_logged, read_table
 
@@ -59,6 +60,7 @@ def write_tables(
     folder: Path, sessions: int, conditions: list[ConditionRecord], evaluated: bool, world: World
 ) -> None:
     places = {condition.tag: number for number, condition in enumerate(conditions)}
+    journal = Journal(folder)
     for table in TABLES:
         if table == "evaluations" and not evaluated:
             continue
@@ -75,7 +77,8 @@ def write_tables(
                 raise Fault(
                     f"stored sessions have gone from {folder}: the same command plays them again"
                 )
-            _sink((_label(rows, table, conditions) for rows in index.in_order(world)), draft)
+            parts = (_label(rows, table, conditions) for rows in index.in_order(world))
+            _sink((_as_taught(rows, table, conditions, journal) for rows in parts), draft)
 
 
 def write_measures(folder: Path, sessions: int, conditions: list[ConditionRecord]) -> None:
@@ -172,6 +175,30 @@ def _label(rows: pl.DataFrame, table: str, conditions: list[ConditionRecord]) ->
         rows = rows.with_columns(giver=givers[firsts[rows["condition"]] + rows["giver"]])
     training = [TRAINING] if any(c.trainings > 1 for c in conditions) else []
     return rows.select(*KEY, *_COLUMNS[table], *training, *swept)
+
+
+def _as_taught(
+    rows: pl.DataFrame, table: str, conditions: list[ConditionRecord], journal: Journal
+) -> pl.DataFrame:
+    """With the `participant` who taught each session, and in the ledger each `reaction_time`."""
+    for person in (own for own in conditions if own.kind == "person"):
+        names = {"session": pl.Int64, "participant": pl.String}
+        known = [
+            pl.DataFrame(
+                [(n, own.participant) for n, own in journal.starts.items()], names, orient="row"
+            )
+        ]
+        if table == "ledger":
+            times = dict.fromkeys(["session", "episode", "step"], pl.Int64) | {
+                "reaction_time": pl.Float64
+            }
+            pieces = [(p.session, p.episode, p.step, p.reaction_time) for p in journal.pieces]
+            known.append(pl.DataFrame(pieces, times, orient="row"))
+        for own in known:
+            on = ["teacher", *own.columns[:-1]]
+            own = own.with_columns(teacher=pl.lit(person.teacher))
+            rows = rows.join(own, on=on, how="left", maintain_order="left")
+    return rows
 
 
 def _sink(parts: Iterator[pl.DataFrame], path: Path) -> None:

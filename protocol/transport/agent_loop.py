@@ -27,7 +27,7 @@ from ..messages import (
     Step,
     Stop,
 )
-from ..roles import StudentFactory, TeacherFactory
+from ..roles import StudentFactory, TeacherFactory, wants_frames
 from ..support.arrays import Array
 from ..support.jit import bind
 from ..tick import blank_replies
@@ -82,7 +82,7 @@ def serve_teacher(
             questions = asked.read(request.rows)
             answers, calls = advice[: len(questions)], expert_calls[: len(questions)]
             teacher.advise(questions, answers, calls)
-            frames = not begin.frame or getattr(teacher, "wants_frames", True)
+            frames = not begin.frame or wants_frames(teacher)
             connection.send(Advise(request.seq, answers.tobytes(), calls.tobytes(), frames))
         connection.send(Kept(request.seq, keep()))
         del teacher, keep

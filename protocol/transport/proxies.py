@@ -86,17 +86,19 @@ class RemoteStudent(_Remote):
 
 class RemoteTeacher(_Remote):
     role = "teacher"
-    wants_frames = True
+
+    def wants_frames(self) -> bool:
+        return self.frames
 
     def build(self, begin: Begin) -> BuiltTeacher:
-        self.wants_frames = True
+        self.frames = True
         return BuiltTeacher(self, self._begin(begin), self._end)
 
     def advise(self, questions: Array, advice: Array, expert_calls: Array) -> None:
         self.connection.send(Consult(self.connection.next_seq(), questions.tobytes()))
         reply = self.connection.expect(Advise)
         self._fill(advice, reply.rows)
-        self.wants_frames = reply.frames
+        self.frames = reply.frames
         if reply.expert_calls is None:
             expert_calls[:] = UNKNOWN_BYTE
         else:
