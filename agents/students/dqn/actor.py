@@ -1,6 +1,5 @@
 """What a neural student does at every step, between the calls to its networks."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from ....protocol.support.arrays import Array, Record, layout
 from ....protocol.support.jit import kernel
 from ....protocol.support.masks import any_allowed, rule_out
 from ....protocol.support.rng import STREAM, uniform
-from ...td import best_action
+from ...td import BLOWN_UP, best_action
 from ..handover import OWN, Handover, progress
 from .replay import Pieces, Replay
 
@@ -23,6 +22,7 @@ LANE = layout(
     ("policy", "i8"),  # that plays this tick
     ("explores_from", "f8"),  # a share of the session
     ("stream", *STREAM),
+    ("earned", "f8"),  # the sizes of all its scaled rewards together
     ("diverged", "i8"),
 )
 RULES = layout(
@@ -54,6 +54,7 @@ class Actor(NamedTuple):
             if not seen.evaluating:
                 self.replay.add_step(seen, self.states[seen.lane], seen.reward * rules.reward_scale)
                 self.handover.count_reward(seen)
+                lane.earned += abs(seen.reward) * rules.reward_scale
                 self.flags[TRAINING, seen.lane] = not ended
                 self.weights[seen.lane] = 1 - progress(seen, rules.length)
                 lane.steps += seen.step > 0
@@ -77,10 +78,12 @@ class Actor(NamedTuple):
             self.actions[row] = 0
             if not (seen.terminated or seen.truncated):
                 values = self.values[seen.lane, lane.policy]
-                lane.diverged |= not math.isfinite(values[0])
+                # Adam's steps are bounded, so values that have blown up tend to stay finite.
+                blown_up = not abs(values[0]) <= BLOWN_UP * (1 + lane.earned)
+                lane.diverged |= blown_up and not seen.evaluating
                 rule_out(seen.mask, values)
                 self.actions[row] = best_action(values)
-                if lane.diverged:
+                if blown_up or lane.diverged:
                     self.actions[row] = any_allowed(seen.mask, len(values), 0.0)
                 if not seen.evaluating:
                     self.explore(seen, row)
