@@ -3,11 +3,13 @@
 //   npm install
 //   tutelage check teacher -- node teacher.js
 //   tutelage run node-teacher.toml
+import { realpathSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { decode, encode } from "@msgpack/msgpack";
 import { Dealer } from "zeromq";
 
 // Decoded bytes may start at any offset, so copy them before viewing them as 64-bit numbers.
-const aligned = (array) => new Uint8Array(array.data).buffer;
+export const aligned = (array) => new Uint8Array(array.data).buffer;
 
 // Picks one of `count` tiles. The products need all 64 bits, hence BigInt.
 function hash(tile, count) {
@@ -18,7 +20,8 @@ function hash(tile, count) {
 }
 
 // Returns a function from a state to the expert's action values.
-function loadExpert(file, { actions, low, high }) {
+export function loadTiles(file, { actions, low, high }) {
+  if (!file.segments) throw new Error("this teacher cannot read this kind of expert");
   const segments = Array.from(new BigInt64Array(aligned(file.segments)), Number);
   const offsets = new Float64Array(aligned(file.offsets));
   const weights = new Float64Array(aligned(file.weights));
@@ -42,52 +45,66 @@ function loadExpert(file, { actions, low, high }) {
   };
 }
 
-// Returns the teaching rule: from a state and an announced action to advice, or -1 for silence.
-function makeRule(agent, { world, brief }) {
+// Returns the teaching rule: from a question to advice, or -1 for silence.
+function makeRule(agent, { world, brief }, loadExpert) {
+  if (!world.low.length) throw new Error("this teacher needs short vectors as states, not images");
   const expert = loadExpert(brief.files[agent.files.expert], world);
   const threshold = agent.settings.options?.threshold ?? 0;
-  return (state, announced) => {
-    const values = expert(state);
-    const highest = Math.max(...values);
+  return (state, mask, announced) => {
+    const values = expert(state).map((value, action) => (mask[action] === 0 ? null : value));
+    const allowed = values.filter((value) => value !== null);
+    const highest = Math.max(...allowed);
     const best = values.indexOf(highest);
-    return announced !== best && highest - Math.min(...values) > threshold ? best : -1;
+    return announced !== best && highest - Math.min(...allowed) > threshold ? best : -1;
   };
 }
 
 // Answers each row of questions with a row of advice.
-function advise(rows, { world, lanes, rules }) {
-  const size = 40 + 8 * world.low.length;
+function advise(rows, { world, steps, frame, brief, rules }) {
+  const maskStart = 40 + 8 * world.low.length;
+  const maskEnd = maskStart + (world.masked ? world.actions : 0);
+  const size = maskEnd + (steps ? 8 : 0) + (frame?.length ? frame[0] * frame[1] * frame[2] : 0);
   const advice = Buffer.alloc((rows.length / size) * 8, 0xff); // Every field starts as -1.
   for (let i = 0; i < rows.length / size; i++) {
     const question = Buffer.from(rows.buffer, rows.byteOffset + i * size, size);
     const open = question.readUInt8(15);
     if (!open) continue;
-    const lane = lanes[question.readUInt32LE(0)];
+    const lane = brief.lanes[question.readUInt32LE(0)];
     const announced = question.readInt32LE(28);
     const state = world.low.map((_, d) => question.readDoubleLE(40 + 8 * d));
-    advice.writeInt32LE(rules[lane.agent](state, announced), i * 8);
+    const mask = question.subarray(maskStart, maskEnd);
+    advice.writeInt32LE(rules[lane.agent](state, mask, announced), i * 8);
   }
   return advice;
 }
 
-const socket = new Dealer();
-const send = (type, seq, fields) => socket.send(encode({ type, seq, ...fields }));
-socket.connect(process.env.TUTELAGE_ENDPOINT);
-await send("hello", 0, { version: 1, role: "teacher" });
+// Serves a whole run. `loadExpert` is as `loadTiles`; network_teacher.js brings another.
+export async function teach(loadExpert) {
+  const socket = new Dealer();
+  const send = (type, seq, fields) => socket.send(encode({ type, seq, ...fields }));
+  socket.connect(process.env.TUTELAGE_ENDPOINT);
+  await send("hello", 0, { version: 2, role: "teacher" });
 
-let batch;
-for await (const [frame] of socket) {
-  const request = decode(frame);
-  const { type, seq, world, brief } = request;
-  if (type === "begin") {
-    batch = { world, lanes: brief.lanes, rules: brief.agents.map((a) => makeRule(a, request)) };
-    await send("join", seq, { announcements: true });
-  } else if (type === "consult") {
-    await send("advise", seq, { rows: advise(request.rows, batch) });
-  } else if (type === "end") {
-    await send("kept", seq);
-  } else {
-    if (type === "error") console.error(request.reason);
-    process.exit(type === "stop" ? 0 : 1);
+  let batch;
+  for await (const [frame] of socket) {
+    const request = decode(frame);
+    const { type, seq, brief } = request;
+    if (type === "begin") {
+      try {
+        batch = { ...request, rules: brief.agents.map((a) => makeRule(a, request, loadExpert)) };
+        await send("join", seq, { announcements: true });
+      } catch (error) {
+        await send("error", 0, { reason: error.message });
+      }
+    } else if (type === "consult") {
+      await send("advise", seq, { rows: advise(request.rows, batch) });
+    } else if (type === "end") {
+      await send("kept", seq);
+    } else {
+      if (type === "error") console.error(request.reason);
+      process.exit(type === "stop" ? 0 : 1);
+    }
   }
 }
+
+if (realpathSync(process.argv[1]) === fileURLToPath(import.meta.url)) await teach(loadTiles);
