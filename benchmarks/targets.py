@@ -4,6 +4,7 @@ python benchmarks/targets.py [NAME...]
 """
 
 import os
+import pkgutil
 import subprocess
 import sys
 import time
@@ -89,11 +90,50 @@ def gym() -> Iterator[Row]:
         keys = {"task": f"gym:{name}", "sessions": sessions, "teacher": [{"kind": "none"}]}
         ours = time_command(keys, "--workers", "1").rate
         with on_one_core():
-            plain = _plain_loop(name)
+            plain = _plain_loop(gymnasium.make(name, 200, disable_env_checker=True))
         yield f"gym:{name}: steps a second, to a plain loop's", ours / plain, "≥ 0.5"
     for count in (1, 8):
         rate = _async_vector(count) / round_trip_rate()
         yield f"AsyncVectorEnv of {count}, no learning: steps per bare round trip", rate, ""
+
+
+def images() -> Iterator[Row]:
+    """Random play, so that no learning hides what the protocol costs."""
+    import ale_py  # noqa: F401 (it registers its environments)
+    import minatar.gym
+
+    minatar.gym.register_envs()
+    atari = [
+        {"name": "gymnasium.wrappers:AtariPreprocessing"},
+        {"name": "gymnasium.wrappers:FrameStackObservation", "kwargs": {"stack_size": 4}},
+    ]
+    for name, kwargs, wrappers, sessions, steps in (
+        ("MinAtar/Breakout-v1", {}, [], 32, 40_000),
+        ("ALE/Pong-v5", {"frameskip": 1}, atari, 4, 12_000),
+    ):
+        task = {"kind": f"gym:{name}", "kwargs": kwargs, "wrappers": wrappers}
+        keys = {"task": task, "sessions": sessions, "student": "random", "teacher": "none"}
+        timed = time_command(keys | {"steps": steps}, "--workers", "1")
+        environment = gymnasium.make(name, disable_env_checker=True, **kwargs)
+        for own in wrappers:
+            environment = pkgutil.resolve_name(own["name"])(environment, **own.get("kwargs", {}))
+        with on_one_core():
+            plain = _plain_loop(environment, sessions * steps // 5)
+        yield f"gym:{name}: steps a second, to a plain loop's", timed.rate / plain, "≥ 0.7"
+
+
+def steps_and_memory() -> Iterator[Row]:
+    keys = {
+        "task": "gym:MinAtar/Breakout-v1",
+        "sessions": 8,
+        "student": "random",
+        "teacher": "none",
+    }
+    short, long = (
+        time_command(keys | {"steps": steps}, "--workers", "1", watch_memory=True)
+        for steps in (3000, 30_000)
+    )
+    yield "Ten times the steps on MinAtar: memory", long.trio_megabytes / short.trio_megabytes, "1"
 
 
 def evaluation() -> Iterator[Row]:
@@ -126,8 +166,7 @@ def start_up() -> Iterator[Row]:
     yield "Time of `tutelage --help`, to importing typer and rich", ratio, "≤ 2"
 
 
-def _plain_loop(name: str, steps: int = 200_000) -> float:
-    environment = gymnasium.make(name, max_episode_steps=200, disable_env_checker=True)
+def _plain_loop(environment: gymnasium.Env[Any, Any], steps: int = 200_000) -> float:
     environment.reset(seed=0)
     actions = np.random.default_rng(0).integers(3, size=steps).tolist()
 
@@ -161,6 +200,8 @@ BENCHMARKS = (
     advice_use,
     training,
     gym,
+    images,
+    steps_and_memory,
     evaluation,
     growth,
     start_up,

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import msgspec
 
 from ...agents.experts.settings import Network
+from ...agents.students.dqn.settings import Dqn
 from ...protocol.support.file_watch import digest
 from ...protocol.support.release import RELEASE, mismatch
 from ...protocol.support.user_modules import import_beside, source_of
@@ -41,6 +42,8 @@ class Requirements(NamedTuple):
             if own.needs_expert and isinstance(own.expert, Network)
         ]
         modules = [(code.module, code.folder) for code in experiment.code.values() if code.module]
+        if any(isinstance(agent, Dqn) for agent in agents):
+            modules += [("jax", "."), ("optax", ".")]
         return cls(
             RELEASE,
             [program for program, *_ in commands],

@@ -25,7 +25,7 @@ from ..storage.artifacts import Stored
 from ..storage.manifest import Score
 from .context import RunContext
 from .sampling import probe_expert, some_states, unadvised
-from .scoring import score_expert, score_random_play, shortcoming
+from .scoring import score_expert, score_random_play, scored_episodes, shortcoming
 
 MAX_CORNERS = 25_000_000
 TRIALS = 20  # episodes on which learners are compared
@@ -44,7 +44,8 @@ def obtain_expert(context: RunContext, settings: ExpertSettings) -> File:
         path = context.folder.path / "experts" / f"{spec.kind}-{key}.npz"
         stored = context.prepared(path, "expert") or _make(context, settings)
         file = _as_file(context, settings, stored, key, path)
-        if "episodes" not in stored.about:
+        # An extended run has the scores that it would have had at once.
+        if stored.about.get("episodes", 0) < scored_episodes(context.experiment):
             stored.about |= msgspec.to_builtins(score_expert(context, file))
             context.save(path, "expert", stored)
         unit = "steps" if getattr(settings, "steps", None) else "episodes"

@@ -31,8 +31,8 @@ def random_episodes(experiment: Experiment) -> int:
 
 
 def score_random_play(context: RunContext) -> Score:
-    if (known := context.folder.manifest.random_play) is None:
-        count = random_episodes(context.experiment)
+    known, count = context.folder.manifest.random_play, random_episodes(context.experiment)
+    if known is None or known.episodes < count:
         context.progress.begin("Playing at random", count)
         context.folder.update(random_play=(known := _score(context, at_random(context), count)))
     return known

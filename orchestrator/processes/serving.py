@@ -99,6 +99,7 @@ class _Relay:
             environment.offer(Busy(0))  # the program's deadline is kept here
 
         connection.while_waiting = waiting_for_program
+        connection.on_keeps = lambda: environment.offer(Busy(0, keeps=True))
         environment.while_waiting = connection.check_idle
 
     def build(self, begin: Begin) -> Any:

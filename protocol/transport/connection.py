@@ -73,6 +73,7 @@ class Connection:
         self.keeps = False  # the peer has said that it will hand something back
         self.largest, self.max_busy = MAX_BYTES, MAX_BUSY
         self.while_waiting: Callable[[], None] = lambda: None  # called at each poll of a wait
+        self.on_keeps: Callable[[], None] = lambda: None
         self.on_message: Callable[[bool, bytes], None] | None = None  # whether sent, and what
         self.allow(deadline)
 
@@ -186,7 +187,9 @@ class Connection:
                 if type(message) is not Busy:
                     self.heard = True
                     return message
-                self.keeps |= message.keeps
+                if message.keeps:
+                    self.keeps = True
+                    self.on_keeps()
                 left = max(self.deadline + self.grace, BUSY_FOR)
                 busy_since = busy_since or time.monotonic()
                 if time.monotonic() - busy_since > self.deadline + self.max_busy:

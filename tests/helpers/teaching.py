@@ -4,7 +4,6 @@ import os
 import re
 import select
 import shutil
-import signal
 import subprocess
 from contextlib import contextmanager
 
@@ -37,8 +36,11 @@ def teaching(folder, *arguments):
             process.address = re.search(r"http://\S+", process.stdout.readline())[0]
             yield process
         finally:
-            process.send_signal(signal.SIGINT)
-            process.wait(30)
+            process.terminate()  # as Ctrl-C does, which a background job would ignore
+            try:
+                process.wait(30)
+            finally:
+                process.kill()
 
 
 def open_page(browser, process, phase="ready", **options):
@@ -61,7 +63,11 @@ def start_paused(page, participant=""):
     page.keyboard.press("Enter")
     wait_for(page, "teaching")
     page.keyboard.press("Space")
-    expect(page.locator("#banner")).to_have_text("Paused")
+    wait_until_paused(page)
+
+
+def wait_until_paused(page):
+    expect(page.get_by_text("Paused", exact=True)).to_be_visible()
 
 
 def place_on(page):

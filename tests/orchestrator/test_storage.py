@@ -18,7 +18,7 @@ from support import EVERY_STAGE, WORLD, tutelage, write_experiment
 from tutelage.orchestrator import BadInput, Experiment, Fault, load, run
 from tutelage.orchestrator.execution import pairings
 from tutelage.orchestrator.results import finished_run
-from tutelage.orchestrator.storage import shards, tables
+from tutelage.orchestrator.storage import session_files, shards, tables
 from tutelage.orchestrator.storage.folder import RunFolder, claim
 from tutelage.orchestrator.storage.manifest import read_manifest
 
@@ -314,7 +314,7 @@ def test_a_new_file_at_the_same_path_gives_its_own_results(short, tmp_path, monk
 
     # In one folder, which a full disk had left with the first expert alone.
     with monkeypatch.context() as patch, pytest.raises(Fault):
-        patch.setattr(shards, "make_shard", lambda outcome: None)
+        patch.setattr(session_files, "make_shard", lambda *_: None)
         play("out", sessions=2, teacher=own)
     always(2, "expert.npz", short)
     assert set(play("out", sessions=2, teacher=own).ledger["advised"]) == {2}

@@ -14,7 +14,7 @@ from support import REPOSITORY, row_of, tutelage
 
 from tutelage.agents.own.spaces import space_of
 from tutelage.environment.gym.spaces import world_of
-from tutelage.orchestrator import BadInput, Experiment, Fault, run
+from tutelage.orchestrator import BadInput, Experiment, Fault, run, watch
 from tutelage.orchestrator.conformance import assert_conforms
 
 
@@ -350,3 +350,17 @@ def test_the_pages_snippets_run(tmp_path):
     single, batched = results.episodes.partition_by("student", include_key=False)
     assert single.equals(batched)
     assert single["steps"].min() < 200
+
+
+def test_a_gymnasium_task_is_filmed_as_an_mp4_and_own_code_needs_its_experiment(tmp_path):
+    import av
+
+    keys = {"task": "gym:CartPole-v1", "episodes": 2, "sessions": 1, "teacher": "early"}
+    experiment = Experiment(expert=lambda state: int(state[2] + state[3] > 0), **keys)
+    run(experiment, tmp_path, workers=1, report=False)
+    with pytest.raises(BadInput, match="--experiment"):
+        watch(tmp_path)
+    with av.open(watch(tmp_path, tmp_path / "film.mp4", experiment=experiment)) as film:
+        frames = [frame.to_ndarray(format="gray") for frame in film.decode(video=0)]
+    assert len(frames) > 100
+    assert (frames[0] != frames[50]).any()

@@ -120,6 +120,16 @@ def test_three_addresses_give_the_results_of_a_local_run(hosts, tmp_path):
     assert find_records(tmp_path / "environment/record")
 
 
+def test_what_a_served_program_logs_reaches_the_run(hosts):
+    code = "from tutelage.agents.own import *; run_teacher(lambda q: q.session.log(step=q.step))"
+    program = [sys.executable, "-c", code]
+    for role in (("teacher", "--", *program), ("environment",), ("student",)):
+        hosts.serve(*role)
+    measures = hosts.run({"teacher": external(program)}).measures
+    assert measures["value"].to_list() == measures["step"].to_list()
+    assert measures["value"].max() > 0
+
+
 def test_the_orchestrator_may_come_first_and_the_environment_last(hosts, tmp_path):
     program = flawed("student", "none")
     vote = {"kind": "vote", "members": [{"kind": "early"}, {"kind": "early", "noise": 0.5}]}

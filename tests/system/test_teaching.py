@@ -11,7 +11,16 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 from support import alive, tutelage, wait_until, write_experiment
-from teaching import chromium, contradict, open_page, place_on, start_paused, teaching, wait_for
+from teaching import (
+    chromium,
+    contradict,
+    open_page,
+    place_on,
+    start_paused,
+    teaching,
+    wait_for,
+    wait_until_paused,
+)
 
 from tutelage.orchestrator import load, watch
 
@@ -41,6 +50,7 @@ def test_two_participants_teach_by_keyboard_and_spend_only_what_they_mean(browse
         start_paused(page, label := "=1+1 <b>Ann</b>")
         left, first = page.locator("#left"), place_on(page)
 
+        assert first == (0, 0)
         expect(page.locator("#intention")).to_have_text("About to choose: left")
         page.keyboard.press("ArrowLeft")
         expect(page.locator("#notice")).to_contain_text("anyway. Nothing was spent")
@@ -51,7 +61,7 @@ def test_two_participants_teach_by_keyboard_and_spend_only_what_they_mean(browse
         page.keyboard.up("ArrowRight")
         expect(left).to_have_text("19 of 20")
         expect(page.locator("#latest")).to_contain_text(
-            f"right in place of left, at step {first[1] + 1}"
+            f"right in place of coast, at step {first[1] + 1}"
         )
         assert place_on(page) == (0, first[1] + 2)
 
@@ -67,7 +77,7 @@ def test_two_participants_teach_by_keyboard_and_spend_only_what_they_mean(browse
         page.keyboard.press("p")
         page.keyboard.press("ArrowDown")
         expect(page.locator("#place")).to_have_text("Episode 6, step 0")
-        expect(page.locator("#banner")).to_have_text("Paused")
+        wait_until_paused(page)
         expect(left).to_have_text("19 of 20")
         for line, points in (("advised", 5), ("unadvised", 8)):
             assert len(page.get_attribute(f"#curve .{line}", "points").split()) == points
@@ -117,7 +127,7 @@ def test_no_tab_interruption_or_crash_loses_advice_or_spends_it_twice(browser, t
         other.close()
         page.click("#return")
         wait_for(page, "teaching")
-        expect(page.locator("#banner")).to_have_text("Paused")
+        wait_until_paused(page)
         page.keyboard.press("p")
         expect(page.locator("#place")).to_have_text("Episode 6, step 0")
         places.append(contradict(page))
@@ -278,7 +288,6 @@ def test_a_late_and_fallible_script_teaches_the_car_in_two_minutes(browser, tmp_
                 due = now + 0.3, f"Arrow{key.title()}"
             time.sleep(0.02)
         finish(page)
-        print(f"{time.monotonic() - began:.0f} s")
     (session,) = taught(tmp_path, "sessions").iter_rows(named=True)
-    print(session)
+    print(session["unaided_steps"], session["advice"], now - began)
     assert session["unaided_steps"] <= 140
