@@ -40,6 +40,4 @@ if __name__ == "__main__":
             time.sleep(0.23)
         delays = page.evaluate("delays")
     median, *_, worst = statistics.quantiles(delays, n=20)[9:]
-    print(
-        f"{len(delays)} presses: median {median:.0f} ms, 95th percentile {worst:.0f} ms (target 100)"
-    )
+    print(f"{len(delays)} presses: median {median:.0f} ms (target 100), p95 {worst:.0f} ms")

@@ -31,11 +31,8 @@ GROUPS = {
         "teacher": ["none", "regret", WRONG],
     },
     "baselines": {"student": BASELINES, "teacher": "early", "budget": [SMALL, LARGE]},
-    "margin": {
-        "student": {"kind": "dqn", "name": "margin", "advice": "margin"},
-        "teacher": "regret",
-    },
 }
+PLAYED = {"imitate": list(TASKS), "baselines": list(TASKS)[:2]}  # the tasks of each group
 
 
 def summary_of(folder: Path, task: str, group: str) -> pl.DataFrame:
@@ -51,7 +48,8 @@ def summary_of(folder: Path, task: str, group: str) -> pl.DataFrame:
 
 def write_tables(summary: pl.DataFrame) -> None:
     def cells(rows: pl.DataFrame, measure: str) -> list[str]:
-        return [with_interval(row, measure) for row in rows.iter_rows(named=True)]
+        shown = [with_interval(row, measure) for row in rows.iter_rows(named=True)]
+        return shown + ["not run"] * (len(TASKS) - len(shown))
 
     advised = summary.filter(pl.col("teacher") != "wrong").sort("budget", maintain_order=True)
     rows = []
@@ -71,5 +69,5 @@ def write_tables(summary: pl.DataFrame) -> None:
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    summaries = [summary_of(folder, task, group) for group in GROUPS for task in TASKS]
+    summaries = [summary_of(folder, task, group) for group in GROUPS for task in PLAYED[group]]
     write_tables(pl.concat(summaries, how="diagonal_relaxed"))

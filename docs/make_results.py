@@ -13,10 +13,10 @@ from pathlib import Path
 
 import polars as pl
 
-from tutelage.orchestrator import Results, experiments, load, run
+from tutelage.orchestrator import Results, experiments, load, run, watch
 from tutelage.orchestrator.paper.reproduce import NAMES, pictures, reproduce_paper
 from tutelage.orchestrator.report.plotting import render
-from tutelage.orchestrator.report.tables import with_interval
+from tutelage.orchestrator.report.tables import once_each, with_interval
 
 DOCS = Path(__file__).parent
 SHIPPED = Path(experiments.__file__).parent
@@ -123,13 +123,26 @@ def bad_advice(folder: Path) -> None:
     put("leaderboard.md", "bad-advice", headings, rows)
 
 
+def imitation(folder: Path) -> None:
+    results = play(folder, "leaderboard/imitation")
+    measures = ("steps", "unaided_steps", "late_steps", "late_score")
+    rows = [
+        [row["teacher"], "any" if row["any_budget"] else row["budget"]]
+        + [with_interval(row, measure) for measure in measures]
+        for row in once_each(results.summary, results).iter_rows(named=True)
+    ]
+    headings = ["Steps per episode", "Unaided", "In the last 20", "Score in the last fifth"]
+    put("leaderboard.md", "imitation", ["Teacher", "Budget", *headings], rows)
+    watch(results.folder, DOCS / "images/film.gif", episode=0, teacher="regret noise=0", budget=10)
+
+
 def demonstration(folder: Path) -> None:
     figure = play(folder, "demonstration").figures(9, budget=25)["learning"]
     (DOCS / "images" / "demonstration.png").write_bytes(render(figure, "png"))
 
 
 if __name__ == "__main__":
-    parts = paper, teacher_settings, mountain_car, gym, bad_advice, demonstration
+    parts = paper, teacher_settings, mountain_car, gym, bad_advice, imitation, demonstration
     for part in parts:
         if part.__name__ in (sys.argv[2:] or [part.__name__]):
             part(Path(sys.argv[1]))

@@ -27,6 +27,7 @@ class Handover(NamedTuple):
     least_share: float  # of the steps, for each policy
     first_trial: float  # of its own policy, as a share of the session
     undisturbed: float  # the share until which that is the only trial
+    second_chances: int  # for a fitted policy that has lost the lead, and then gets new advice
     length: int  # of a session, in episodes or in steps
 
     @kernel
@@ -41,6 +42,11 @@ class Handover(NamedTuple):
         if not lane.imitating and len(lane.weights) > 1:
             lane.imitating = True
             lane.leader = lane.player = len(lane.weights) - 1
+        elif (
+            lane.tried and lane.player == lane.leader == OWN and lane.chances < self.second_chances
+        ):
+            lane.player, lane.chances = len(lane.weights) - 1, lane.chances + 1
+            lane.weights[lane.player] = 0.0
         return bool(lane.player != OWN or lane.leader == OWN)
 
     @kernel
@@ -136,11 +142,13 @@ def advantage(lane: Record, policy: int) -> float:
     return float((lane.means[policy] - lane.means[lane.leader]) / math.sqrt(variance + 1e-12))
 
 
-def blank_handover(begin: Begin, policies: int, trials: tuple[float, float, float]) -> Handover:
+def blank_handover(
+    begin: Begin, policies: int, trials: tuple[float, float, float, int]
+) -> Handover:
     lane = layout(
         *[(name, "f8", (policies,)) for name in ("means", "weights", "steps")],
         *[(name, "f8") for name in ("earned", "earned_alone", "time", "squares", "episodes")],
-        *[(name, "i4") for name in ("leader", "player", "advice_left")],
+        *[(name, "i4") for name in ("leader", "player", "advice_left", "chances")],
         *[(flag, "i4") for flag in ("imitating", "comparing", "tried", "given_up")],
     )
     lanes = np.zeros(len(begin.brief.lanes), lane)

@@ -26,7 +26,7 @@ from .imitator import TiledImitator, blank_imitator
 from .memory import IMITATE, INFORMED, MAX_PIECES, USES, Memory, empty_memory, piece_layout
 
 BLOCK = 16  # rows
-TRIALS = 0.01, 0.1, 0.1  # see `Handover`. Tiles learn slowly, so a trial is dear
+TRIALS = 0.01, 0.1, 0.1, 4  # see `Handover`. Tiles learn slowly, so a trial is dear
 
 
 class TiledStudent(NamedTuple):

@@ -73,11 +73,12 @@ class MountainCar(Changeable, frozen=True, kw_only=True):
         return ["left", "coast", "right"]
 
     def picture(self, state: Array, episode: int) -> Array:
-        def hill(position: float, above: float = 0.0) -> Point:
-            """A point this far above the slope, at a right angle to it."""
+        def hill(position: float, above: float = 0.0, ahead: float = 0.0) -> Point:
+            """A point this far above the slope, at a right angle to it, and this far along it."""
             angle = math.atan(1.2 * math.cos(3 * position))
             height = 0.4 * math.sin(3 * position)
-            return position - above * math.sin(angle), height + above * math.cos(angle)
+            sine, cosine = math.sin(angle), math.cos(angle)
+            return position - above * sine + ahead * cosine, height + above * cosine + ahead * sine
 
         canvas = Canvas((480, 280), (-1.26, -0.5), (0.66, 0.62))
         slope = [hill(position) for position in np.linspace(-1.26, 0.66, 80)]
@@ -86,10 +87,9 @@ class MountainCar(Changeable, frozen=True, kw_only=True):
         x, y = hill(RIGHT_END if self.printed else 0.5)
         canvas.line([(x, y), (x, y + 0.18)], INK)
         canvas.polygon([(x, y + 0.18), (x - 0.1, y + 0.145), (x, y + 0.11)], ORANGE)
-        back, front = state[0] - 0.04, state[0] + 0.04
-        canvas.line([hill(back - 0.02, 0.06), hill(front + 0.02, 0.06)], BLUE, pixels=14)
-        for wheel in (back, front):
-            canvas.disc(hill(wheel, 0.024), 0.022, INK)
+        canvas.line([hill(state[0], 0.06, end) for end in (-0.06, 0.06)], BLUE, pixels=14)
+        for wheel in (-0.038, 0.038):
+            canvas.disc(hill(state[0], 0.025, wheel), 0.022, INK)
         return canvas.array()
 
     def model(self) -> Model:

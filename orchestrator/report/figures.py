@@ -12,6 +12,7 @@ from ...protocol.errors import BadInput
 from ..results import comparison
 from ..results.curves import MAX_POINTS, SPENDING_SESSIONS, spending_curves
 from ..results.finished_run import Chosen, FinishedRun, choose
+from ..results.summary import score_of
 from ..storage.manifest import KEY
 from .arranging import MAX_LINES, MAX_PANELS, Shown, arrange, run_name
 from .plotting import Curves, curve_panels, short_number, styled
@@ -19,10 +20,8 @@ from .spending import MAX_MAPS, advice_maps, has_a_map, learned_timing
 from .tables import measure_of
 
 NARROWEST, WIDEST = 2.0, 40.0  # inches
-ROUGH, SMOOTH_POINTS = (
-    0.04,
-    20,
-)  # as a share of the curves' range; and the points that they then get
+ROUGH = 0.02  # a curve's usual jump between points, as a share of its panel's range
+SMOOTH_POINTS = 20
 
 _NO_CURVE = pl.DataFrame(schema=dict.fromkeys(("x", "mean", "low", "high"), pl.Float64))
 
@@ -108,10 +107,15 @@ def learning(shown: Sequence[Shown], unaided: bool, drawing: Drawing) -> tuple[F
 
 def _possible(curves: pl.DataFrame, run: FinishedRun, measure: str) -> pl.DataFrame:
     """No mean can lie beyond the lowest and the highest that any episode has had."""
+    ends = pl.col(f"{measure}_low", f"{measure}_high")
+    return curves.with_columns(ends.clip(*_extremes(run, pl.col(measure))))
+
+
+def _extremes(run: FinishedRun, measure: pl.Expr) -> tuple[float, float]:
     tables = ["episodes", *["evaluations"] * run.evaluated]
-    values = pl.concat(run.scan(table).select(pl.col(measure).cast(float)) for table in tables)
-    low, high = values.select(low=pl.min(measure), high=pl.max(measure)).collect().row(0)
-    return curves.with_columns(pl.col(f"{measure}_low", f"{measure}_high").clip(low, high))
+    values = pl.concat(run.scan(table).select(value=measure.cast(float)) for table in tables)
+    low, high = values.select(low=pl.min("value"), high=pl.max("value")).collect().row(0)
+    return low, high
 
 
 def _is_rough(lines: Mapping[str, Curves]) -> bool:
@@ -139,11 +143,14 @@ def score_by_budget(runs: Sequence[FinishedRun], chosen: Chosen, width: float) -
     scored = all(comparison.measure_of(run) == "score" for run, _ in chosen)
     measure = "score" if scored else "unaided_reward"
     points: dict[str, dict[str, list[pl.DataFrame]]] = defaultdict(lambda: defaultdict(list))
-    levels = {}
+    levels, possible = {}, {}
     for run, own in chosen[: 10 * MAX_PANELS * MAX_LINES]:
         panel = own.student + f" ({run_name(run, runs)})" * (len(runs) > 1)
         row = run.summary.filter(**own.key)
-        ends = pl.col(f"{measure}_low", f"{measure}_high").cast(float)
+        if run.folder not in possible:
+            score = score_of(run.manifest) if scored else None
+            possible[run.folder] = _extremes(run, pl.col("reward") if score is None else score)
+        ends = pl.col(f"{measure}_low", f"{measure}_high").cast(float).clip(*possible[run.folder])
         points[panel][own.teacher].append(row.select("budget", measure, ends))
         levels[panel] = {"expert": 1.0, "random play": 0.0} if scored else _levels(run, "reward")
     lines = {

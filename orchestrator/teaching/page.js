@@ -124,7 +124,7 @@ function drawCurves() {
   const all = [...state.unadvised, ...state.episodes];
   const bySteps = all.every(([steps, reward]) => Math.abs(steps + reward) <= 1);
   const value = (episode) => episode[bySteps ? 0 : 1];
-  $("#curve-title").textContent = bySteps ? "Steps in each episode (lower is better)" : "Reward in each episode";
+  $("#curve-title").textContent = bySteps ? "Steps an episode (lower is better)" : "Reward an episode";
   const low = all.reduce((least, own) => Math.min(least, value(own)), 0);
   const high = all.reduce((most, own) => Math.max(most, value(own)), low + 1e-9);
   const count = Math.max(state.unadvised.length, state.episodes.length, 2);

@@ -29,7 +29,7 @@ class Session:
 
     def __init__(self, budget=9, policies=2):
         begin = begin_for("sarsa", {}, budget=budget, episodes=200)
-        self.handover, self.episode = blank_handover(begin, policies, (0.1, 0.05, 0.2)), 0
+        self.handover, self.episode = blank_handover(begin, policies, (0.1, 0.05, 0.2, 0)), 0
         self.random = np.random.default_rng(0)
 
     def seen(self, **fields):

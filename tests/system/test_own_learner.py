@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 
+import cloudpickle
 import gymnasium
 import numpy as np
 import polars as pl
@@ -16,6 +17,8 @@ from tutelage.agents.own.spaces import space_of
 from tutelage.environment.gym.spaces import world_of
 from tutelage.orchestrator import BadInput, Experiment, Fault, run, watch
 from tutelage.orchestrator.conformance import assert_conforms
+
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # as if it were a script
 
 
 class Lock(gymnasium.Env):

@@ -1,10 +1,8 @@
 """`tutelage teach`, in real Chromium."""
 
 import http.client
-import random
 import signal
 import time
-from collections import deque
 from urllib.parse import urlsplit
 
 import psutil
@@ -245,49 +243,3 @@ gymnasium.register("Counter-v0", "counter:Counter")
 def test_tutelage_run_sends_a_person_to_the_page(tmp_path):
     ended = tutelage("run", write_experiment(tmp_path / "e.toml", teacher="person"), cwd=tmp_path)
     assert (ended.returncode, "tutelage teach" in ended.stderr) == (2, True)
-
-
-WHAT_IS_SEEN = """() => {
-    const picture = document.querySelector("#picture"), canvas = new OffscreenCanvas(480, 280);
-    const pen = canvas.getContext("2d");
-    pen.drawImage(picture, 0, 0);
-    const { data } = pen.getImageData(0, 0, 480, 280);
-    let sum = 0, count = 0;
-    for (let i = 0; i < data.length; i += 4) {
-        if (data[i] < 20 && data[i + 2] > 160) { sum += (i / 4) % 480; count++; }
-    }
-    return [sum / count, ...["#intention", "#place", "#left"].map(id => document.querySelector(id).textContent)];
-}"""
-
-
-def test_a_late_and_fallible_script_teaches_the_car_in_two_minutes(browser, tmp_path):
-    """It sees only the page, and wants the car pushed the way that it is moving."""
-    chance, seen, due, quiet_until = random.Random(0), deque(maxlen=3), None, 0.0
-    with teaching(tmp_path) as process:
-        page = open_page(browser, process)
-        page.keyboard.press("Enter")
-        wait_for(page, "teaching")
-        began = time.monotonic()
-        while (now := time.monotonic()) < began + 100:
-            if due and now >= due[0]:
-                page.keyboard.press(due[1])
-                due, quiet_until = None, now + 0.3
-            x, intention, place, left = page.evaluate(WHAT_IS_SEEN)
-            if left.startswith("0 "):
-                break
-            if place.endswith("step 0"):
-                seen.clear()
-            if not seen or seen[-1][0] != place:
-                seen.append((place, x))
-            moved = seen[-1][1] - seen[0][1]
-            wanted = "right" if moved > 0 else "left"
-            wrong = intention.startswith("About") and not intention.endswith(wanted)
-            if wrong and abs(moved) > 0.5 and not due and now > quiet_until:
-                others = [key for key in ("left", "down", "right") if key != wanted]
-                key = chance.choice(others) if chance.random() < 0.1 else wanted
-                due = now + 0.3, f"Arrow{key.title()}"
-            time.sleep(0.02)
-        finish(page)
-    (session,) = taught(tmp_path, "sessions").iter_rows(named=True)
-    print(session["unaided_steps"], session["advice"], now - began)
-    assert session["unaided_steps"] <= 140

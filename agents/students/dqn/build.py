@@ -22,7 +22,7 @@ from .student import DqnStudent, QValues, Reuse
 if TYPE_CHECKING:
     from .settings import Dqn
 
-TRIALS = 0.1, 0.04, 0.2  # see `Handover`
+TRIALS = 0.1, 0.04, 0.2, 0  # see `Handover`
 AVERAGING = 0.05  # the imitator acts by a running mean of its weights, which follows at this rate
 NOVELTY_OUTPUTS = 16
 
