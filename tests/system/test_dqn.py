@@ -231,6 +231,7 @@ def test_a_run_that_is_extended_is_the_same(car, tmp_path):
     extended = play(tmp_path, CAR)
     assert_same_play(extended, car)
     assert extended.evaluations.equals(car.evaluations)
+    assert extended.summary.equals(car.summary)
 
 
 @on_the_car

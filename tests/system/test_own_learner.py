@@ -22,9 +22,9 @@ cloudpickle.register_pickle_by_value(sys.modules[__name__])  # as if it were a s
 
 
 class Lock(gymnasium.Env):
-    """Pays only for five right actions in a row, which random play finds once in 243 tries."""
+    """Pays only for seven right actions in a row, which random play finds once in 2,187 tries."""
 
-    observation_space, action_space = gymnasium.spaces.Discrete(6), gymnasium.spaces.Discrete(3)
+    observation_space, action_space = gymnasium.spaces.Discrete(8), gymnasium.spaces.Discrete(3)
 
     def reset(self, seed=None, options=None):
         self.place = 0
@@ -33,7 +33,7 @@ class Lock(gymnasium.Env):
     def step(self, action):
         right = action == (self.place + 1) % 3
         self.place += int(right)
-        return self.place, float(self.place == 5), not right or self.place == 5, False, {}
+        return self.place, float(self.place == 7), not right or self.place == 7, False, {}
 
 
 def play(folder, student, options={}, **keys):  # noqa: B006
@@ -87,8 +87,8 @@ def with_ppo(env, session):
 
 @pytest.mark.parametrize("train", [with_dqn, with_ppo])
 def test_stable_baselines3_learns_from_the_actions_that_were_taken(train, tmp_path):
-    teachers = ["none", {"kind": "early", "noise": 0.2}]
-    results = play(tmp_path, train, steps=800, sessions=3, budget=400, teacher=teachers)
+    teachers = ["none", {"kind": "early", "noise": 0.1}]
+    results = play(tmp_path, train, steps=1000, sessions=2, budget=700, teacher=teachers)
     advised, alone = row_of(results, "early"), row_of(results, "none")
     assert advised["final_reward"] == 1
     assert advised["unaided_reward"] > alone["unaided_reward"] + 0.3
@@ -112,7 +112,7 @@ def test_the_example_in_cleanrls_style_learns_and_advice_helps(tmp_path):
         "steps": 1200,
         "sessions": 2,
         "budget": 400,
-        "teacher": ["none", {"kind": "early", "noise": 0.2}],
+        "teacher": ["none", {"kind": "early", "noise": 0.1}],
     }
     results = play(
         tmp_path, student, task=one_hot, expert=lambda place: (place.argmax() + 1) % 3, **keys
