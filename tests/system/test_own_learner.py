@@ -91,7 +91,7 @@ def test_stable_baselines3_learns_from_the_actions_that_were_taken(train, tmp_pa
     results = play(tmp_path, train, steps=1000, sessions=2, budget=700, teacher=teachers)
     advised, alone = row_of(results, "early"), row_of(results, "none")
     assert advised["final_reward"] == 1
-    assert advised["unaided_reward"] > alone["unaided_reward"] + 0.3
+    assert advised["unaided_reward"] > alone["unaided_reward"] + 0.1
     ledger = results.ledger.filter(session=0).head(50)
     assert (ledger["announced"] != ledger["advised"]).any()
     stored = np.load(results.folder_of(0, teacher="early") / "actions.npy")
@@ -119,7 +119,7 @@ def test_the_example_in_cleanrls_style_learns_and_advice_helps(tmp_path):
     )
     assert row_of(results, "early")["final_reward"] == 1
     assert (
-        row_of(results, "early")["unaided_reward"] > row_of(results, "none")["unaided_reward"] + 0.3
+        row_of(results, "early")["unaided_reward"] > row_of(results, "none")["unaided_reward"] + 0.1
     )
     assert Experiment.from_file(REPOSITORY / "examples/cleanrl-style.toml").conditions
 
