@@ -4,9 +4,11 @@ That environment is the student's end of the protocol. It always holds one obser
 been answered: `step` answers it, and waits for the next.
 """
 
+import math
+import struct
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -15,13 +17,28 @@ from ...protocol import rows
 from ...protocol.errors import Fault
 from ...protocol.messages import Advise, Announce, Begin, End, Join, Kept, Observe, Step
 from ...protocol.referee import bound_action
-from ...protocol.support.arrays import Record
 from ...protocol.support.seeds import keeping_global_generators, seed_global_generators
 from ...protocol.support.user_code import TO_BUILD, busy, takes
 from ...protocol.transport.agent_loop import as_started_agent, batches
 from ...protocol.transport.connection import Connection
 from .session import Calls, Session, as_action
 from .spaces import space_of
+
+
+class _Head(NamedTuple):
+    """`rows.OBSERVATION_HEAD`. numpy takes several times as long to read the fields of one row."""
+
+    lane: int
+    episode: int
+    step: int
+    terminated: bool
+    truncated: bool
+    success: bool
+    evaluating: bool
+    reward: float
+
+
+_HEAD = struct.Struct("<Iii????d")
 
 
 class SessionOver(BaseException):
@@ -67,7 +84,7 @@ class LearnerEnv(gymnasium.Env[Any, Any]):
 
     def action_masks(self) -> Any:
         """Whether each action is allowed now."""
-        mask = self._seen["mask"]
+        mask = self._rows["mask"][0]
         return mask != 0 if len(mask) else np.ones(self._begin.world.actions, bool)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -79,7 +96,7 @@ class LearnerEnv(gymnasium.Env[Any, Any]):
                 self._receive()
         if self._end:
             raise SessionOver
-        if self._seen["step"]:
+        if self._seen.step:
             raise Fault(
                 "env.reset was called in the middle of an episode. To shorten episodes, set "
                 "task.step_cap or task.wrappers; to evaluate, give env.act_with the policy"
@@ -100,9 +117,8 @@ class LearnerEnv(gymnasium.Env[Any, Any]):
         self._played += 1
         seen, info = self._seen, self._info() | {"action": taken, "advised": advised}
         if self._ended:
-            info["is_success"] = bool(seen["success"])
-        ends = bool(seen["terminated"]), bool(seen["truncated"])
-        return self._observation(), float(seen["reward"]), *ends, info
+            info["is_success"] = seen.success
+        return self._observation(), seen.reward, seen.terminated, seen.truncated, info
 
     def _answer(self, action: int, asks: bool = False) -> tuple[int, bool]:
         """Returns the action that is taken, and whether there was advice."""
@@ -119,15 +135,15 @@ class LearnerEnv(gymnasium.Env[Any, Any]):
 
     def _receive(self) -> None:
         """The next observation of training, after any evaluation that comes first."""
-        if self._receive_one() and self._seen["evaluating"]:
+        if self._receive_one() and self._seen.evaluating:
             with keeping_global_generators():
                 while True:
                     self._answer(0 if self._ended else self._evaluated_action())
-                    if not (self._receive_one() and self._seen["evaluating"]):
+                    if not (self._receive_one() and self._seen.evaluating):
                         break
         if self._end is None:
-            self._outputs.episodes[0] = self._seen["episode"]
-            self._outputs.steps[0] = self._seen["step"]
+            self._outputs.episodes[0] = self._seen.episode
+            self._outputs.steps[0] = self._seen.step
 
     def _receive_one(self) -> bool:
         request = self._connection.receive()
@@ -135,8 +151,8 @@ class LearnerEnv(gymnasium.Env[Any, Any]):
             self._end = request
         elif isinstance(request, Observe):
             self._request, self._rows = request, np.frombuffer(request.rows, self._row_type)
-            self._seen: Record = self._rows[0]
-            self._ended = bool(self._seen["terminated"] or self._seen["truncated"])
+            self._seen = _Head._make(_HEAD.unpack_from(request.rows))
+            self._ended = self._seen.terminated or self._seen.truncated
         else:
             raise self._connection.unexpected(request, "observe or end")
         return self._end is None
@@ -157,7 +173,7 @@ class LearnerEnv(gymnasium.Env[Any, Any]):
         if self._end is None:
             unit, played = "steps", self._played
             if not begin.steps:
-                unit, played = "episodes", self._seen["episode"] + self._ended
+                unit, played = "episodes", self._seen.episode + self._ended
             if played < begin.episodes:
                 raise Fault(
                     f"the learner's loop ended after {played:,} of the session's "
@@ -172,9 +188,11 @@ class LearnerEnv(gymnasium.Env[Any, Any]):
         return self._begin.world.each(self._rows["state"])[0]
 
     def _info(self) -> dict[str, Any]:
-        return {"action_mask": self._seen["mask"].astype("i1")} if self._begin.world.masked else {}
+        return (
+            {"action_mask": self._rows["mask"][0].astype("i1")} if self._begin.world.masked else {}
+        )
 
     def _checked(self, action: Any) -> int:
         """Libraries wrap one action in an array or a tensor."""
-        single = hasattr(action, "shape") and np.prod(action.shape) == 1
+        single = hasattr(action, "shape") and math.prod(action.shape) == 1
         return as_action(action.item() if single else action, self._begin.world)

@@ -34,12 +34,12 @@ def _write(steps: Sequence[Step], rows: Array, world: World) -> bool:
     try:
         given, rewards, terminated, truncated, infos = zip(*steps, strict=True)
         rows["reward"], rows["terminated"], rows["truncated"] = rewards, terminated, truncated
-        sound = math.isfinite(rows["reward"].sum()) and None not in infos
+        sound = math.isfinite(sum(rows["reward"].tolist())) and None not in infos
         columns = world.own_form.take_apart(given)
         for view, column in zip(world.leaves_in(states), columns, strict=True):
-            view[:] = array = np.reshape(column, view.shape)
+            view[:] = array = np.array(column).reshape(view.shape)
             if view.dtype.kind == "f":
-                sound &= math.isfinite(view.sum(dtype=float))
+                sound &= math.isfinite(np.add.reduce(view, None, float))
             elif array.dtype != view.dtype:
                 sound &= np.array_equal(array, view)
         if world.masked:

@@ -7,7 +7,6 @@ from functools import partial
 from importlib import import_module
 from typing import Any, Literal
 
-import numpy as np
 from msgspec.structs import replace
 
 from ...protocol.errors import Fault
@@ -67,7 +66,7 @@ class Lanes:
         players, chosen = self.players, (actions + self.found.first_action).tolist()
         moments = [observations[name].tolist() for name in ("lane", "step", "evaluating")]
         starting = 0 in moments[1]  # which may make an environment
-        finishing = self.in_steps and observations["truncated"].any()
+        finishing = self.in_steps and 1 in observations["truncated"].tolist()
         self.guard = self.guard or ChanceGuard("task")  # the agents may have loaded code till now
         with running(TASK_CODE, self.label, TO_BUILD if starting else TO_CALL):
             steps: Sequence[Step] = [
@@ -80,7 +79,7 @@ class Lanes:
         if self.shared:
             check_unchanged(self.shared, "task")
         observations["success"] = False
-        ended = np.flatnonzero(observations["terminated"] | observations["truncated"]).tolist()
+        ended = (observations["terminated"] | observations["truncated"]).nonzero()[0].tolist()
         for row in ended:
             observations[row].success = self._success(*steps[row][1:])
         if ended or finishing:  # before any session can finish

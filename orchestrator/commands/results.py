@@ -103,7 +103,8 @@ def watch(
     options: dict[str, Any] = {"session": session, "episode": episode, "experiment": experiment}
     if unknown := (chosen := _choices(only)).keys() - {"task", "student", "teacher", "budget"}:
         raise BadInput(f"conditions cannot be chosen by {min(unknown)!r}")
-    print(f"Film: {film.watch(folder, out, assignments=assignments or [], **options | chosen)}")
+    options |= chosen
+    print(f"Film: {film.watch(folder, out, assignments=assignments or [], **options)}")
 
 
 def _choices(words: list[str] | None) -> dict[str, list[str]]:

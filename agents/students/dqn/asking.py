@@ -51,7 +51,8 @@ class ByStateNovelty(Asker):
 
     def asks(self, lanes: Array, states: Array) -> Array:
         novelty = self.networks.read(distillation, lanes, states)
-        return np.greater(novelty, 2 * self.threshold * self.chance.draw(lanes))
+        asks: Array = novelty > 2 * self.threshold * self.chance.draw(lanes)
+        return asks
 
     def after_update(self, lanes: Array, batch: Transitions, steps: Array) -> None:
         self.networks.learn(_on_first_states, lanes, batch.states)
