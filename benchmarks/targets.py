@@ -108,8 +108,9 @@ def images() -> Iterator[Row]:
         {"name": "gymnasium.wrappers:FrameStackObservation", "kwargs": {"stack_size": 4}},
     ]
     for name, kwargs, wrappers, sessions, steps in (
-        ("MinAtar/Breakout-v1", {}, [], 32, 40_000),
-        ("ALE/Pong-v5", {"frameskip": 1}, atari, 4, 12_000),
+        ("MinAtar/Breakout-v1", {}, [], 128, 10_000),
+        ("MinAtar/SpaceInvaders-v1", {}, [], 128, 8000),
+        ("ALE/Pong-v5", {"frameskip": 1}, atari, 4, 15_000),
     ):
         task = {"kind": f"gym:{name}", "kwargs": kwargs, "wrappers": wrappers}
         keys = {"task": task, "sessions": sessions, "student": "random", "teacher": "none"}
@@ -118,8 +119,11 @@ def images() -> Iterator[Row]:
         for own in wrappers:
             environment = pkgutil.resolve_name(own["name"])(environment, **own.get("kwargs", {}))
         with on_one_core():
-            plain = _plain_loop(environment, sessions * steps // 5)
+            plain, seeded = (
+                _plain_loop(environment, sessions * steps // 10, seeds) for seeds in (False, True)
+            )
         yield f"gym:{name}: steps a second, to a plain loop's", timed.rate / plain, "≥ 0.7"
+        yield "The same, if that loop seeds each episode as we do", timed.rate / seeded, ""
 
 
 def steps_and_memory() -> Iterator[Row]:
@@ -166,15 +170,17 @@ def start_up() -> Iterator[Row]:
     yield "Time of `tutelage --help`, to importing typer and rich", ratio, "≤ 2"
 
 
-def _plain_loop(environment: gymnasium.Env[Any, Any], steps: int = 200_000) -> float:
+def _plain_loop(
+    environment: gymnasium.Env[Any, Any], steps: int = 200_000, seeds: bool = False
+) -> float:
     environment.reset(seed=0)
     actions = np.random.default_rng(0).integers(3, size=steps).tolist()
 
     def loop() -> None:
-        for action in actions:
+        for step, action in enumerate(actions):
             _, _, terminated, truncated, _ = environment.step(action)
             if terminated or truncated:
-                environment.reset()
+                environment.reset(seed=step if seeds else None)
 
     return steps / _seconds(loop)
 

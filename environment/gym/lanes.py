@@ -29,6 +29,8 @@ from .findings import Evaluation, Findings
 from .player import Player
 from .recipe import Recipe
 
+CHECK_EVERY = 64  # ticks, for draws from a global generator
+
 Success = Literal["auto", "terminating", "arriving", "surviving", "rewarded"]
 
 
@@ -61,6 +63,7 @@ class Lanes:
                     self.players.append(Player(recipe, seed, evaluation, isolated=False))
             self.shared = None if found.isolated else self.players[0].module_state(found.counters)
         self.guard: ChanceGuard | None = None
+        self.ticks, self.last_episode = 0, batch.episodes - 1
 
     def advance(self, observations: Array, actions: Array) -> None:
         players, chosen = self.players, (actions + self.found.first_action).tolist()
@@ -82,7 +85,10 @@ class Lanes:
         ended = (observations["terminated"] | observations["truncated"]).nonzero()[0].tolist()
         for row in ended:
             observations[row].success = self._success(*steps[row][1:])
-        if ended or finishing:  # before any session can finish
+        # A check takes as long as ten cheap steps. It must come before any session can finish.
+        self.ticks += 1
+        last = (moments[2][row] or observations[row].episode == self.last_episode for row in ended)
+        if finishing or any(last) or self.ticks % CHECK_EVERY == 0:
             self.guard.check()
 
     def close(self) -> None:
