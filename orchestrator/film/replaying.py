@@ -53,7 +53,7 @@ def experiment_of(
 ) -> Experiment:
     if given is not None:
         return find_folder(given, results.folder, False, assignments)[0]
-    keys = results.manifest.experiment
+    keys = tidy(results.manifest.experiment)
     task = {k: v for k, v in keys["task"].items() if k not in ("entry_point", "folder")}
     remedy = "give its experiment file too, as --experiment FILE"
     if _names_code(task, keys):
@@ -71,12 +71,13 @@ def _names_code(task: dict[str, Any], keys: dict[str, Any]) -> bool:
     kinds = {"external", "sb3", "function"}
     return bool(
         (module and module not in LIBRARIES.values())
+        or ":" in task["kind"]
         or task.get("objects")
         or not all(map(_GYMNASIUMS.fullmatch, wrappers))
         or any(
             kinds & {str(own.get("kind")).strip().lower(), *own}
             and not _OURS.fullmatch(str(own.get("function")))
-            for own in tables_in(tidy(keys))
+            for own in tables_in(keys)
         )
     )
 

@@ -54,7 +54,10 @@ class Journal:
         """Advice is on the disk before the student hears it."""
         line = msgspec.json.encode(entry) + b"\n"
         try:
-            with self.path.open("ab") as file:
+            with self.path.open("a+b") as file:
+                file.seek(self.size)
+                if b"\n" in file.read():
+                    raise Fault(f"another `tutelage teach` has added to {self.path}: start again")
                 file.truncate(self.size)
                 file.write(line)
                 file.flush()

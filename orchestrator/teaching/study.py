@@ -78,7 +78,10 @@ def _setting(experiment: Experiment, place: int, path: Path) -> Setting:
     assert isinstance(person, Person)
     fingerprint = experiment.fingerprints()[place]
     if any(start.condition != fingerprint for start in journal.starts.values()):
-        raise BadInput(f"{path} was taught with another student or budget: choose another --out")
+        raise BadInput(
+            f"{path} was taught with other settings of the student, the budget or the person: "
+            "choose another --out"
+        )
     reason = ""
     if condition.student.asks():
         reason = REASONS.get(getattr(condition.student, "ask", ""), "It does not say why.")

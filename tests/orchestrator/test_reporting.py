@@ -1,5 +1,6 @@
 """The measures of the field, the report's findings, its figures, films, and saved students."""
 
+import json
 import re
 import shlex
 
@@ -174,6 +175,24 @@ def test_a_film_shows_the_advice_as_it_comes(results, tmp_path):
     for wrong, named in [({"session": 8}, "no session 8"), ({"episode": 20}, "no episode 20")]:
         with pytest.raises(BadInput, match=named):
             watch(results.folder, **wrong)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"task": {"kind": "gym:own:Task-v0"}},
+        {"task": {"kind": "gym", "ID": "own:Task-v0"}},
+        {"teacher": [{"kind": "External", "command": ["own"]}]},
+        {"expert": {"function": "own:values"}},
+    ],
+)
+def test_a_film_runs_no_code_that_only_the_folder_names(keys, results, tmp_path):
+    record = results.record | {"experiment": results.record["experiment"] | keys}
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    for table in results.folder.glob("*.parquet"):
+        (tmp_path / table.name).symlink_to(table)
+    with pytest.raises(BadInput, match="only you may name"):
+        watch(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["statistics", "compare", "watch"])

@@ -1,14 +1,16 @@
 """`tutelage teach`, in real Chromium."""
 
 import http.client
+import os
 import signal
+import subprocess
 import time
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
 from playwright.sync_api import expect
-from support import alive, tutelage, wait_until, write_experiment
+from support import TUTELAGE, alive, tutelage, wait_until, write_experiment
 from teaching import (
     chromium,
     contradict,
@@ -238,6 +240,24 @@ class Counter(gymnasium.Env):
 
 gymnasium.register("Counter-v0", "counter:Counter")
 """
+
+
+def test_the_browser_is_opened_and_is_left_open(tmp_path):
+    browser = tmp_path / "browser"
+    browser.write_text(
+        '#!/bin/sh\necho "$$ $1" > opened.draft; mv opened.draft opened; exec sleep 100\n'
+    )
+    browser.chmod(0o755)
+    variables = os.environ | {"BROWSER": str(browser)}
+    with subprocess.Popen([*TUTELAGE, "teach"], cwd=tmp_path, env=variables) as process:
+        try:
+            wait_until((tmp_path / "opened").exists)
+        finally:
+            process.terminate()
+    number, address = (tmp_path / "opened").read_text().split()
+    assert address.startswith("http://127.0.0.1:")
+    assert alive(opened := psutil.Process(int(number)))
+    opened.kill()
 
 
 def test_tutelage_run_sends_a_person_to_the_page(tmp_path):
