@@ -9,11 +9,12 @@ def load_numba() -> None:
     # numba imports all of scipy.linalg to look for a BLAS that no kernel uses, and the collector
     # finds nothing among modules. Together they would be a third of a role's start-up.
     gc.disable()
-    sys.modules["scipy"] = None  # type: ignore[assignment]
+    hidden = sys.modules.setdefault("scipy", None) is None  # type: ignore[arg-type]
     from numba.core.registry import cpu_target
 
     cpu_target.target_context.refresh()
-    del sys.modules["scipy"]
+    if hidden:  # one that is loaded must stay, or it would be loaded again without its parts
+        del sys.modules["scipy"]
     gc.freeze()
     gc.set_threshold(100_000)  # at the usual 700, each tick of a Python task would set it off
     gc.enable()

@@ -9,7 +9,7 @@ import pytest
 from peers import EXAMPLES, external
 from support import tutelage, write_experiment
 
-from tutelage.orchestrator import BadInput, Experiment, Fault, load, run
+from tutelage.orchestrator import BadInput, Experiment, Fault, load, run, watch
 from tutelage.orchestrator.conformance import assert_conforms
 from tutelage.orchestrator.replay.reading import show_records
 from tutelage.orchestrator.replay.replay import replay_records
@@ -211,3 +211,9 @@ def test_a_teacher_may_see_frames(task, tmp_path):
         same = gymnasium.make("CartPole-v1", render_mode="rgb_array").unwrapped
         same.state = last["state"]
         assert (same.render() != last["frame"]).mean() < 1e-3
+
+
+def test_minatar_is_filmed_although_it_draws_with_scipy(tmp_path):
+    keys = {"student": "random", "teacher": "none", "sessions": 1, "episodes": 1}
+    run(Experiment(task="gym:MinAtar/Breakout-v1", **keys), tmp_path, workers=1, report=False)
+    assert watch(tmp_path).read_bytes().startswith(b"GIF")

@@ -256,7 +256,8 @@ def test_the_browser_is_opened_and_is_left_open(tmp_path):
             process.terminate()
     number, address = (tmp_path / "opened").read_text().split()
     assert address.startswith("http://127.0.0.1:")
-    assert alive(opened := psutil.Process(int(number)))
+    opened = psutil.Process(int(number))
+    assert alive(opened)
     opened.kill()
 
 
