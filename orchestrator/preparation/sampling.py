@@ -66,7 +66,7 @@ def sample_importances(context: RunContext, expert: File) -> Array:
     sampler = PreparedTeacher(
         Random(probability=0.1), min(SAMPLED_STATES, _room(context)), {"expert": expert}
     )
-    beginner = context.experiment.beginner({}, "student")
+    beginner = context.experiment.beginner({}, "student") if world.is_vector else RandomStudent()
     beginner = beginner if beginner.compiled else RandomStudent()  # a network starts at random
     if not len(states := _advised_states(context, config, Pairing(beginner, (sampler,)))):
         return np.zeros(1)
