@@ -94,6 +94,9 @@ socket.connect(os.environ["TUTELAGE_ENDPOINT"])
 hello = {"version": 1, "role": role, "max_lanes": 1 if from_session else None}
 if has("version"):
     hello |= {"version": 3, "novelty": True}
+if has("ignores-mask"):  # on Taxi
+    hello["version"] = 2
+state_and_mask = 14 if has("ignores-mask") else 16  # bytes
 if has("role"):
     hello["role"] = "student" if role == "teacher" else "teacher"
 send("hello", 0, **hello)
@@ -111,9 +114,9 @@ while (request := msgpack.unpackb(socket.recv()))["type"] not in ("stop", "error
         watches = [True] * (len(lanes) + has("join"))
         send("join", seq, watches=watches, announcements=has("listens"))
     elif kind == "consult":
-        reply("advise", seq, [advice(*row) for row in rows_of(request, 56)])
+        reply("advise", seq, [advice(*row) for row in rows_of(request, 40 + state_and_mask)])
     elif kind == "observe":
-        seen = list(rows_of(request, 40))
+        seen = list(rows_of(request, 24 + state_and_mask))
         evaluated += has("learns-in-evaluation") and any(row[2] for row in seen)
         intended = [choice(*row[:2]) for row in seen]
         if request["announce"]:

@@ -34,14 +34,15 @@ def teach(page, chance):
         x, intention, place, left = page.evaluate(WHAT_IS_SEEN)
         if left.startswith("0 "):
             return
-        if place.endswith("step 0"):
+        step = int(place.split()[-1])
+        if seen and step < seen[-1][0]:
             seen.clear()
-        if not seen or seen[-1][0] != place:
-            seen.append((place, x))
-        heading = seen[-1][1] - seen[0][1] - 0.03 * (x - VALLEY)
+        if not seen or seen[-1][0] != step:
+            seen.append((step, x))
+        heading = (x - seen[0][1]) / max(step - seen[0][0], 1) - 0.02 * (x - VALLEY)
         wanted = "right" if heading > 0 else "left"
         wrong = intention.startswith("About") and not intention.endswith(wanted)
-        if wrong and abs(heading) > 1.5 and not due and now > quiet_until:
+        if wrong and abs(heading) > 0.4 and not due and now > quiet_until:
             others = [key for key in ("left", "down", "right") if key != wanted]
             key = chance.choice(others) if chance.random() < 0.1 else wanted
             due = now + LATE, f"Arrow{key.title()}"

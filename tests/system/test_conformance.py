@@ -37,6 +37,7 @@ BREAKERS = {
     "lanes-apart": "mixes-lanes",
     "evaluation": "learns-in-evaluation",
     "exits": "lingers",
+    "mask": "ignores-mask",
 }
 CASES = [
     (role, check.name)
@@ -48,7 +49,7 @@ CASES = [
 
 @pytest.mark.parametrize(("role", "name"), CASES)
 def test_each_check_has_a_peer_that_fails_it(role, name, monkeypatch):
-    settings = ["task.step_cap=10"]
+    settings = ["task=gym:Taxi-v4", "task.mask=true"] * (name == "mask") + ["task.step_cap=10"]
     if name == "connects":
         monkeypatch.setattr(connection, "START_GRACE", 0.5)
     settings += ["deadline=1"] * (name in ("connects", "deadline"))

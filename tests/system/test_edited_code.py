@@ -11,7 +11,7 @@ from peers import EXAMPLES, TINY, external, flawed, run_tiny
 from worlds import experiment_on, play_on
 
 from tutelage.orchestrator import BadInput, Experiment, Fault, run
-from tutelage.orchestrator.storage import shards
+from tutelage.orchestrator.storage import session_files
 from tutelage.orchestrator.storage.folder import RunFolder
 from tutelage.orchestrator.storage.manifest import read_manifest
 
@@ -175,14 +175,14 @@ def test_a_new_file_in_a_folder_that_is_listed_counts(tmp_path):
 
 def test_data_that_changes_in_the_middle_of_a_run_stops_it(tmp_path, monkeypatch):
     (tmp_path / "toll.txt").write_text("1")
-    make_shard = shards.make_shard
+    make_shard = session_files.make_shard
 
-    def and_then_edit(outcome):
+    def and_then_edit(*played):
         (tmp_path / "toll.txt").write_text("2")
-        return make_shard(outcome)
+        return make_shard(*played)
 
     with monkeypatch.context() as patch, pytest.raises(Fault, match=r"toll\.txt changed while"):
-        patch.setattr(shards, "make_shard", and_then_edit)
+        patch.setattr(session_files, "make_shard", and_then_edit)
         play_on(tmp_path, "Tolled", lanes=1)
     (tmp_path / "toll.txt").write_text("1")
     episodes = play_on(tmp_path, "Tolled").episodes
@@ -193,7 +193,7 @@ def test_a_tuned_threshold_does_not_outlive_its_expert(tmp_path, monkeypatch):
     keys = {"teacher": "importance", "tuning_sessions": 1, "transport": "direct", "budget": 3}
     (tmp_path / "values.txt").write_text("0 1")
     with monkeypatch.context() as patch, pytest.raises(Fault):
-        patch.setattr(shards, "make_shard", lambda outcome: None)  # so only preparation is stored
+        patch.setattr(session_files, "make_shard", lambda *_: None)  # so only preparation is stored
         play_on(tmp_path, "Ladder", "from_file", **keys)
     (tmp_path / "values.txt").write_text("0 -1000")
     resumed = play_on(tmp_path, "Ladder", "from_file", **keys)

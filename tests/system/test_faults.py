@@ -85,7 +85,7 @@ def test_a_flaw_stops_the_run_by_name_and_finished_sessions_are_kept(role, flaw,
 @pytest.mark.parametrize(
     ("command", "named"),
     [
-        (flawed("teacher", "version"), r"^the teacher .* same version .*\(expected 1, got 2\)"),
+        (flawed("teacher", "version"), r"^the teacher .* the version .*\(expected 1 to 2, got 3\)"),
         (["./no-such-program"], "^the teacher could not start\n.*\n./no-such-program: No such"),
     ],
     ids=["version", "missing"],
