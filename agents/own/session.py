@@ -103,10 +103,10 @@ def as_action(answer: Any, world: World) -> int:
     return operator.index(answer)
 
 
-def as_actions(answer: Any, count: int, world: World, lowest: int) -> Array:
+def as_actions(answer: Any, count: int, rows: str, world: World, lowest: int) -> Array:
     actions = np.asarray(answer)
     if actions.shape != (count,):
-        raise Fault(f"{count} rows need as many answers (got {actions!r:.80})")
+        raise Fault(f"{count} {rows} need as many answers (got {actions!r:.80})")
     whole = actions.dtype.kind in "iu"
     if not (whole and actions.min() >= lowest and actions.max() < world.actions):
         raise not_an_action(actions, world)

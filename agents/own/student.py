@@ -127,7 +127,9 @@ class _AllAtOnce(NamedTuple):
 
     def choose(self, rows: Array, may_ask: Array) -> tuple[Array, Array]:
         seen = _seen(rows, self.begin.world.batched, self.begin)
-        actions = as_actions(self.student.choose(seen), len(rows), self.begin.world, lowest=0)
+        actions = as_actions(
+            self.student.choose(seen), len(rows), "rows", self.begin.world, lowest=0
+        )
         asking = may_ask.any() and hasattr(self.student, "asks")
         return actions, may_ask & (asking and np.asarray(self.student.asks(seen), bool))
 

@@ -192,5 +192,5 @@ class _AllAtOnce(NamedTuple):
         pair = isinstance(answer, tuple) and len(answer) == 2
         advice["action"] = advice["worse"] = SILENT
         for field, actions in zip(("action", "worse"), answer if pair else [answer], strict=False):
-            actions = as_actions(actions, len(rows), self.info.world, lowest=SILENT)
+            actions = as_actions(actions, len(rows), "questions", self.info.world, lowest=SILENT)
             np.copyto(advice[field], actions, "unsafe", where=rows["open"].view(bool))
