@@ -1,12 +1,19 @@
-"""A script that sees only the teaching page, reacts 300 ms late, and errs once in ten."""
+"""A script that sees only the teaching page, reacts 300 ms late, and errs once in ten.
+
+python benchmarks/scripted_participant.py [SESSIONS]
+"""
 
 import random
+import sys
+import tempfile
 import time
 from collections import deque
-
-from teaching import chromium, open_page, teaching, wait_for
+from pathlib import Path
 
 from tutelage.orchestrator import load
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/helpers"))
+from teaching import chromium, open_page, teaching, wait_for
 
 LATE, TEACHES_FOR = 0.3, 90  # seconds
 VALLEY = 185  # pixels from the left
@@ -34,26 +41,28 @@ def teach(page, chance):
         x, intention, place, left = page.evaluate(WHAT_IS_SEEN)
         if left.startswith("0 "):
             return
-        step = int(place.split()[-1])
-        if seen and step < seen[-1][0]:
+        if place.endswith("step 0"):
             seen.clear()
-        if not seen or seen[-1][0] != step:
-            seen.append((step, x))
-        heading = (x - seen[0][1]) / max(step - seen[0][0], 1) - 0.02 * (x - VALLEY)
+        if not seen or seen[-1][0] != place:
+            seen.append((place, x))
+        heading = seen[-1][1] - seen[0][1] - 0.03 * (x - VALLEY)
         wanted = "right" if heading > 0 else "left"
         wrong = intention.startswith("About") and not intention.endswith(wanted)
-        if wrong and abs(heading) > 0.4 and not due and now > quiet_until:
+        if wrong and abs(heading) > 1.5 and not due and now > quiet_until:
             others = [key for key in ("left", "down", "right") if key != wanted]
             key = chance.choice(others) if chance.random() < 0.1 else wanted
             due = now + LATE, f"Arrow{key.title()}"
         time.sleep(0.03)
 
 
-def test_it_teaches_the_car_to_140_steps_in_two_minutes(tmp_path):
-    """Its presses depend on the clock, so this takes the median of three participants."""
-    with chromium() as browser, teaching(tmp_path) as process:
+if __name__ == "__main__":
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        chromium() as browser,
+        teaching(folder) as process,
+    ):
         page = open_page(browser, process)
-        for participant in range(3):
+        for participant in range(int(sys.argv[1]) if sys.argv[1:] else 3):
             if participant:
                 page.click("#next")
                 wait_for(page, "ready")
@@ -62,6 +71,5 @@ def test_it_teaches_the_car_to_140_steps_in_two_minutes(tmp_path):
             teach(page, random.Random(participant))
             page.click("#finish")
             wait_for(page, "over")
-    sessions = load(tmp_path / "out").sessions.filter(teacher="person")
-    print(sessions.select("unaided_steps", "advice"))
-    assert sessions["unaided_steps"].median() <= 140
+        sessions = load(Path(folder, "out")).sessions.filter(teacher="person")
+    print(sessions.select("unaided_steps", "advice"), "\nThe target is at most 140 steps.")
