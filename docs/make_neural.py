@@ -7,6 +7,7 @@ Runs are kept in FOLDER, so doing it again resumes.
 
 import sys
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import polars as pl
 from make_results import put
@@ -14,60 +15,105 @@ from make_results import put
 from tutelage.orchestrator import Experiment, run
 from tutelage.orchestrator.report.tables import with_interval
 
-TASKS = {"CartPole-v1": 30_000, "Acrobot-v1": 30_000, "LunarLander-v3": 60_000}
-SMALL, LARGE = 100, 2000
+
+class Suite(NamedTuple):
+    steps: dict[str, int]  # by task
+    small: int  # budgets
+    large: int
+    groups: list[str]
+
+
+SUITES = {
+    "vectors": Suite(
+        {"CartPole-v1": 30_000, "Acrobot-v1": 30_000, "LunarLander-v3": 60_000},
+        100,
+        2000,
+        ["imitate", "margin", "wrong", "baselines", "small baselines"],
+    ),
+    "images": Suite(
+        {"MinAtar/Breakout-v1": 100_000, "MinAtar/SpaceInvaders-v1": 100_000},
+        500,
+        10_000,
+        ["imitate", "baselines"],
+    ),
+}
+IMITATE, MARGIN = ({"kind": "dqn", "name": name, "advice": name} for name in ("imitate", "margin"))
+WRONG = {"kind": "regret", "name": "wrong", "noise": 1.0}
 BASELINES = [
     {"kind": "dqn", "name": "early", "advice": "informed"},
-    {"kind": "dqn", "preset": "rcmp"},
-    {"kind": "dqn", "preset": "state-novelty"},
-    {"kind": "dqn", "preset": "advice-novelty"},
-    {"kind": "dqn", "preset": "air", "sure_quantile": 0.5},
-    {"kind": "dqn", "preset": "sua"},
+    {"kind": "dqn", "preset": "rcmp", "ask_threshold": 3e-4},
+    {"kind": "dqn", "preset": "state-novelty", "ask_threshold": 3e-4},
+    {"kind": "dqn", "preset": "advice-novelty", "ask_threshold": 3e-4},
+    {"kind": "dqn", "preset": "air", "sure_quantile": 0.4},
+    {"kind": "dqn", "preset": "sua", "ask_threshold": 0.2},
 ]
-WRONG = {"kind": "regret", "name": "wrong", "noise": 1.0}
-GROUPS = {
-    "imitate": {
-        "student": {"kind": "dqn", "name": "imitate"},
-        "teacher": ["none", "regret", WRONG],
-    },
-    "baselines": {"student": BASELINES, "teacher": "early", "budget": [SMALL, LARGE]},
-}
-PLAYED = {"imitate": list(TASKS), "baselines": list(TASKS)[:2]}  # the tasks of each group
 
 
-def summary_of(folder: Path, task: str, group: str) -> pl.DataFrame:
-    """The first group learns the expert, and the others load it."""
-    expert = {"kind": "learned", "learners": 1}
-    if group != "imitate":
-        (file,) = (folder / task / "imitate" / "experts").glob("*.npz")
-        expert = {"kind": "learned", "load": file.resolve()}
-    keys = {"steps": TASKS[task], "sessions": 10, "evaluation_episodes": 2, "budget": SMALL}
-    experiment = Experiment(task=f"gym:{task}", expert=expert, **keys | GROUPS[group])
+def keys_of(group: str, suite: Suite) -> dict[str, Any]:
+    student, teacher, budget = {
+        "imitate": (IMITATE, ["none", "regret"], [suite.small, suite.large]),
+        "margin": (MARGIN, "regret", suite.small),
+        "wrong": (IMITATE, WRONG, suite.small),
+        "baselines": (BASELINES, "early", suite.large),
+        "small baselines": (BASELINES, "early", suite.small),
+    }[group]
+    return {"student": student, "teacher": teacher, "budget": budget}
+
+
+def expert_of(folder: Path, task: str) -> Path:
+    """From a run that does little but learn it."""
+    keys = {"student": "dqn", "teacher": "early", "sessions": 1, "steps": 10}
+    experiment = Experiment(task=f"gym:{task}", expert={"kind": "learned", "learners": 1}, **keys)
+    run(experiment, folder / task / "expert", workers=1, report=False)
+    (file,) = (folder / task / "expert" / "experts").glob("*.npz")
+    return file.resolve()
+
+
+def summary_of(folder: Path, suite: Suite, task: str, group: str) -> pl.DataFrame:
+    experiment = Experiment(
+        task=f"gym:{task}",
+        expert={"kind": "learned", "load": expert_of(folder, task)},
+        steps=suite.steps[task],
+        sessions=10,
+        evaluation_episodes=2,
+        **keys_of(group, suite),
+    )
     return run(experiment, folder / task / group, workers=1, report=False).summary
 
 
-def write_tables(summary: pl.DataFrame) -> None:
-    def cells(rows: pl.DataFrame, measure: str) -> list[str]:
-        shown = [with_interval(row, measure) for row in rows.iter_rows(named=True)]
-        return shown + ["not run"] * (len(TASKS) - len(shown))
+def cells(rows: pl.DataFrame, measure: str) -> list[str]:
+    return [with_interval(row, measure) for row in rows.iter_rows(named=True)]
 
-    advised = summary.filter(pl.col("teacher") != "wrong").sort("budget", maintain_order=True)
+
+def write_scores(name: str, suite: Suite, summary: pl.DataFrame) -> None:
+    budget = pl.when(teacher="none").then(0).otherwise("budget").alias("budget")
+    rightly = summary.filter(pl.col("teacher") != "wrong").with_columns(budget)
+    once = rightly.unique(["task", "student", "budget"], maintain_order=True)
+    methods = once.sort("budget", maintain_order=True).group_by(
+        "student", "budget", maintain_order=True
+    )
     rows = []
-    for (student, teacher, budget), own in advised.group_by(
-        "student", "teacher", "budget", maintain_order=True
-    ):
-        seen = " / ".join(f"{steps:,.0f}" for steps in own["watched"])
-        given = " / ".join(f"{pieces:,.0f}" for pieces in own["advice"])
-        name = ["no advice", 0] if teacher == "none" else [student, f"{budget:,}"]
-        rows.append([*name, *cells(own, "score"), given, seen])
-    put("neural.md", "scores", ["Method", "Budget", *TASKS, "Advice", "Steps watched"], rows)
+    for (student, pieces), own in methods:
+        spent = [" / ".join(f"{mean:,.0f}" for mean in own[cost]) for cost in ("advice", "watched")]
+        rows.append(
+            [student if pieces else "no advice", f"{pieces:,}", *cells(own, "score"), *spent]
+        )
+    put("neural.md", name, ["Method", "Budget", *suite.steps, "Advice", "Steps watched"], rows)
 
-    late = summary.filter(student="imitate").group_by("teacher", maintain_order=True)
-    rows = [[teacher, *cells(own, "late_score")] for (teacher,), own in late]
-    put("neural.md", "wrong", ["Teacher", *TASKS], rows)
+
+def write_late_scores(suite: Suite, summary: pl.DataFrame) -> None:
+    late = summary.filter(student="imitate", budget=suite.small)
+    by_teacher = late.group_by("teacher", maintain_order=True)
+    rows = [[teacher, *cells(own, "late_score")] for (teacher,), own in by_teacher]
+    put("neural.md", "wrong", ["Teacher", *suite.steps], rows)
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    summaries = [summary_of(folder, task, group) for group in GROUPS for task in PLAYED[group]]
-    write_tables(pl.concat(summaries, how="diagonal_relaxed"))
+    for name, suite in SUITES.items():
+        summaries = [
+            summary_of(folder, suite, task, group) for group in suite.groups for task in suite.steps
+        ]
+        write_scores(name, suite, summary := pl.concat(summaries, how="diagonal_relaxed"))
+        if "wrong" in suite.groups:
+            write_late_scores(suite, summary)
