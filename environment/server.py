@@ -7,17 +7,25 @@ from msgspec.structs import replace
 
 from ..protocol.errors import BadInput, Fault, minding_memory
 from ..protocol.messages import Busy, Error, Open, Play, Progress, Ready, Stop
+from ..protocol.roles import StudentFactory, TeacherFactory
 from ..protocol.transport.connection import IDLE, MAX_BUSY, Connection
 from ..protocol.transport.heartbeat import heartbeat
 from ..protocol.transport.proxies import RemoteStudent, RemoteTeacher
 from .play_batch import play_batch
 
+Factories = tuple[StudentFactory, TeacherFactory]
 
-def serve_batches(orchestrator: Connection, agents: list[Connection]) -> None:
-    """Serve one run. `agents` are the connections to the student and then to each teacher."""
+
+def serve_batches(
+    orchestrator: Connection, agents: list[Connection], built_in: Factories | None = None
+) -> None:
+    """Serve one run. `agents` are the connections to the student and then to each teacher.
+
+    `built_in` makes the agents of a batch that is colocated.
+    """
     try:
         with heartbeat(orchestrator), minding_memory("environment"):
-            _serve_requests(orchestrator, agents)
+            _serve_requests(orchestrator, agents, built_in)
     except (BadInput, Fault) as fault:
         _tell(orchestrator, error := Error.of(fault))
         for connection in agents:
@@ -29,7 +37,9 @@ def serve_batches(orchestrator: Connection, agents: list[Connection]) -> None:
         connection.offer(Stop(connection.next_seq()))
 
 
-def _serve_requests(orchestrator: Connection, agents: list[Connection]) -> None:
+def _serve_requests(
+    orchestrator: Connection, agents: list[Connection], built_in: Factories | None
+) -> None:
     def poll_health(awaited: Connection | None = None) -> None:
         for connection in (orchestrator, *agents):
             if connection is not awaited:
@@ -58,8 +68,13 @@ def _serve_requests(orchestrator: Connection, agents: list[Connection]) -> None:
             for connection, brief in zip(agents[1:], request.batch.teachers, strict=False):
                 if brief.agents[0].kind == "person":
                     connection.max_busy = IDLE
-            factories = [teacher.build for teacher in teachers[:wanted]]
-            for report in play_batch(request.batch, student.build, factories, False, poll_health):
+            make_student: StudentFactory = student.build
+            make_teachers: list[TeacherFactory] = [teacher.build for teacher in teachers[:wanted]]
+            if request.colocated and built_in:
+                make_student, make_teachers = built_in[0], [built_in[1]] * wanted
+            for report in play_batch(
+                request.batch, make_student, make_teachers, False, poll_health
+            ):
                 if isinstance(report, Progress) and any(own.keeps for own in agents[: wanted + 1]):
                     report = replace(report, needs_done=True)
                 orchestrator.send(replace(report, seq=request.seq))

@@ -162,10 +162,11 @@ class Ready(Message, frozen=True):
     max_lanes: dict[str, int]  # of the agents that have a limit
 
 
-class Play(Message, frozen=True):
+class Play(Message, frozen=True, omit_defaults=True):
     """The orchestrator hands the environment a batch."""
 
     batch: Batch
+    colocated: bool = False  # it is to build the agents in its own process
 
 
 class Finished(Value, frozen=True):

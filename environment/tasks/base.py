@@ -88,6 +88,9 @@ class TaskSettings(Settings, frozen=True, kw_only=True):
         """The task before any change that it undergoes, which is what experts know."""
         return self
 
+    def good_episodes_are_long(self) -> bool:
+        return False
+
     def bytes_per_lane(self) -> int:
         return 0
 

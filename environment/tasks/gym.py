@@ -191,6 +191,9 @@ class Gym(TaskSettings, frozen=True, kw_only=True):
     def good_reward(self) -> float | None:
         return self.found.good_reward
 
+    def good_episodes_are_long(self) -> bool:
+        return self.found.usual_reward > 0
+
     def bytes_per_lane(self) -> int:
         forks = self.found.isolated + ("fork" in (self.found.evaluation, self.found.interruption))
         return 2 * self.found.size + forks * FORK_BYTES  # one more is made for evaluation

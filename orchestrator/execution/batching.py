@@ -25,13 +25,14 @@ BATCH_BYTES = 256 * 2**20
 USUAL_MESSAGE = 2**19  # bytes; a larger one falls out of the cache between its copies
 FRAME_BYTES = 2**22  # a guess, since only the environment knows
 
-Transport = Literal["zmq", "direct", "fused"]
+Chosen = Literal["zmq", "direct", "fused"]
+Transport = Chosen | Literal["colocated"]
 
 
 class Packing(NamedTuple):
     """What the caller would like. None of it changes a result."""
 
-    transport: Transport = "fused"
+    transport: Chosen = "fused"
     lanes: int | None = None
     short: bool = False  # too little play to repay the compiling of a fused loop
 
@@ -40,9 +41,9 @@ class Packing(NamedTuple):
         for name, value, most in (("workers", workers, MAX_WORKERS), ("lanes", lanes, MAX_LANES)):
             if value is not None and not (isinstance(value, int) and 1 <= value <= most):
                 raise BadInput(f"{name} = {value!r}: expected a whole number from 1 to {most:,}")
-        if transport not in get_args(Transport):
+        if transport not in get_args(Chosen):
             raise BadInput(f"transport = {transport!r}: choose from zmq, direct, fused")
-        return cls(cast(Transport, transport), lanes)
+        return cls(cast(Chosen, transport), lanes)
 
 
 def pack(
@@ -87,14 +88,13 @@ def _transport(config: SessionConfig, pairing: Pairing, packing: Packing) -> Tra
         return "zmq"
     if packing.transport != "fused":
         return packing.transport
-    fusable = (
-        config.task.model() is not None
-        and pairing.student.compiled
-        and config.film is None
-        and all(is_compiled(teacher.files["expert"].arrays) for teacher in pairing.teachers)
-        and len({teacher.batch_key for teacher in pairing.teachers}) == 1
-    )
-    return "zmq" if not fusable else "direct" if packing.short else "fused"
+    experts = [teacher.files["expert"].arrays for teacher in pairing.teachers]
+    if not (pairing.student.compiled and all(map(is_compiled, experts))):
+        return "zmq"
+    kinds = {teacher.batch_key for teacher in pairing.teachers}
+    if config.task.model() is None or config.film is not None or len(kinds) > 1:
+        return "colocated"
+    return "direct" if packing.short else "fused"
 
 
 def _isolated(config: SessionConfig, pairing: Pairing) -> frozenset[str]:

@@ -83,11 +83,13 @@ class Trio:
                 self.limits = ready.max_lanes
         return self.limits
 
-    def play(self, batch: Batch) -> Iterator[Progress | Done]:
+    def play(self, batch: Batch, colocated: bool) -> Iterator[Progress | Done]:
         self.max_lanes()
         with self._at_work():
             with self.connection.starting():
-                self.connection.send(Play(self.connection.next_seq(), batch))
+                self.connection.send(
+                    Play(self.connection.next_seq(), batch, colocated and bool(self.group))
+                )
                 report = self.connection.receive()
             while isinstance(report, Progress):
                 yield report

@@ -108,10 +108,10 @@ class Worker:
     def _reports(
         self, batch: Batch, pairing: Pairing, transport: Transport
     ) -> Iterator[Progress | Done]:
-        if transport == "zmq":
+        if transport in ("zmq", "colocated"):
             cores, memory = pairing.student.needs()
             with admitted(Needs(cores, memory * len(batch.seeds)), self.stopping):
-                yield from self.open(pairing.programs, cores).play(batch)
+                yield from self.open(pairing.programs, cores).play(batch, transport == "colocated")
             return
         teachers = [make_teacher] * len(batch.teachers)
         with watching_this_thread(self.notes.append), minding_memory("orchestrator"):

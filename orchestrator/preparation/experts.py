@@ -1,6 +1,5 @@
 """Makes each expert once, scores it, and keeps it in the run's folder."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from ...agents.experts import EXPERTS, policy_in
+from ...agents.experts import EXPERTS
 from ...agents.experts.neural import is_network, network_fits
 from ...agents.experts.probe import Habits
 from ...agents.experts.settings import ExpertSettings, Function, Learned, Made, Network, Optimal
@@ -17,19 +16,16 @@ from ...agents.students.base import StudentSettings
 from ...environment.planning import plan
 from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
-from ..execution.outcome import Outcome
-from ..execution.pairings import File, first_sessions
-from ..experiment.experiment import Experiment
+from ..execution.pairings import File
 from ..experiment.fingerprints import content_of
 from ..storage.artifacts import Stored
 from ..storage.manifest import Score
 from .context import RunContext
-from .sampling import probe_expert, some_states, unadvised
+from .expert_learning import learn_expert
+from .sampling import probe_expert, some_states
 from .scoring import score_expert, score_random_play, scored_episodes, shortcoming
 
 MAX_CORNERS = 25_000_000
-TRIALS = 20  # episodes on which learners are compared
-CHECKS = 20  # evaluations of a learner that keeps its best policy
 PROBED_STATES = 7  # each is shown to a function up to three times
 
 
@@ -61,7 +57,7 @@ def _make(context: RunContext, settings: ExpertSettings) -> Stored:
     if isinstance(settings, Optimal):
         return Stored(_plan(context, settings), about)
     if isinstance(settings, Learned):
-        return Stored(_learn(context, settings), about)
+        return Stored(learn_expert(context, settings), about)
     assert isinstance(settings, Function | Network)
     if settings.users_code():
         context.progress.begin("Trying the expert")
@@ -129,52 +125,3 @@ def _plan(context: RunContext, settings: Optimal) -> Arrays:
         )
     context.progress.begin("Planning the expert")
     return from_table(plan(model, world, settings.segments), world.dimensions, settings.segments)
-
-
-def _learn(context: RunContext, settings: Learned) -> Arrays:
-    student, length, checks = learning_plan(context.experiment, settings)
-    context.progress.begin("Learning the expert", settings.learners * length)
-    config = context.expert_config(
-        "expert",
-        length,
-        in_steps=bool(settings.steps),
-        evaluate_every=length // checks,
-        evaluation_episodes=TRIALS,
-        enough=context.experiment.task.good_reward(),
-        keep_student=True,
-    )
-    best: dict[tuple[float, int], Arrays] = {}
-
-    def take(found: dict[tuple[float, int], Arrays]) -> None:
-        best.update(found)
-        if len(best) > 1:
-            del best[min(best)]
-
-    refs = first_sessions(unadvised(context, student), settings.learners)
-    context.engine.play(config, refs, context.long, _best_learner, take)
-    if max(best)[0] == -math.inf:
-        step_size = "alpha" if student.compiled else "learning_rate"
-        raise BadInput(
-            f"the values of every learner of the expert blew up: lower expert.student.{step_size}"
-        )
-    return best[max(best)]
-
-
-def learning_plan(experiment: Experiment, settings: Learned) -> tuple[StudentSettings, int, int]:
-    """The learner, its session's length and its evaluations, of which a good one is the last."""
-    student = experiment.beginner(settings.student, "expert.student")
-    student.check_fits(experiment.world)
-    if not student.can_be_saved:
-        raise BadInput("expert.student must be of the kind sarsa, q-learning or dqn")
-    length, best = settings.steps or settings.episodes, student.keeping_best()
-    return best or student, length, min(CHECKS, length) if best else 1
-
-
-def _best_learner(outcome: Outcome) -> dict[tuple[float, int], Arrays]:
-    """What it learned, by its rank: its best evaluation, and then the lower session."""
-    scores, trials = np.full(len(outcome.whole().lanes), -math.inf), outcome.evaluations
-    np.maximum.at(scores, trials["lane"][::TRIALS], trials["reward"].reshape(-1, TRIALS).mean(1))
-    scores[outcome.episodes["lane"][outcome.episodes["diverged"] == 1]] = -math.inf
-    assert outcome.done is not None
-    top = int(scores.argmax())
-    return {(scores[top], -outcome.lanes[top, 1]): policy_in(outcome.done.student, top)}

@@ -1,6 +1,5 @@
 """The most work that each stage of a run will do."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,11 +9,12 @@ from ...agents.teachers.search import Search
 from ...protocol.specs import evaluations_in
 from ..experiment.condition import Member
 from ..experiment.experiment import Experiment
-from .experts import PROBED_STATES, TRIALS, learning_plan
+from .expert_learning import TRIALS, learning_plan
+from .experts import PROBED_STATES
 from .sampling import SAMPLED_STATES, SAMPLING_EPISODES
 from .scoring import random_episodes, scored_episodes
 from .training import stages_of
-from .tuning import MAX_CANDIDATES
+from .tuning import rounds_of
 
 
 class Stage(NamedTuple):
@@ -55,7 +55,7 @@ def forecast(
         return whole(name, episodes, episodes * cap)
 
     def learning(expert: Learned) -> Stage:
-        _, length, checks = learning_plan(experiment, expert)
+        _, length, checks, _ = learning_plan(experiment, expert)
         trials = expert.learners * (length // (length // checks)) * TRIALS
         if expert.steps:
             return Stage("Learning the expert", None, expert.learners * length + trials * cap)
@@ -63,7 +63,10 @@ def forecast(
 
     def tuning_sessions(member: Member) -> int:
         size = member.teacher.class_size
-        return MAX_CANDIDATES * math.ceil(keys.tuning_sessions / size) * size
+        return sum(
+            candidates * size * sum(session % size == 0 for session in sessions)
+            for candidates, sessions in rounds_of(experiment)
+        )
 
     def training_sessions(teacher: Any) -> int:
         return int(teacher.trainings * sum(stages_of(teacher)))

@@ -13,7 +13,7 @@ from ...agents.teachers.sketch import tiled_world
 from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
 from ...protocol.support.seeds import derive_seed
-from ..execution.batching import Packing, Transport, pack
+from ..execution.batching import Chosen, Packing, pack
 from ..execution.pairings import File, SessionRef
 from ..execution.worker import Worker
 from .context import RunContext
@@ -26,7 +26,7 @@ FINALISTS, FINAL_SESSIONS = 15, 20
 
 
 def teach_in_turn(
-    worker: Worker, training: Training[Sarsa], policy: Arrays, sessions: range, transport: Transport
+    worker: Worker, training: Training[Sarsa], policy: Arrays, sessions: range, transport: Chosen
 ) -> Arrays:
     """The policy after learning from each of these students."""
     config, pairing = replace(training.config, keep_teacher=True), training.pairing

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import defaultdict
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -13,11 +14,17 @@ from ...agents.teachers import TEACHERS
 from ...protocol.support.arrays import Array
 from ..execution.outcome import Outcome
 from ..execution.pairings import Pairing, first_sessions, lanes_of
+from ..experiment.experiment import Experiment
 from ..storage.atomic import write_json
 from .context import RunContext
 from .sampling import sample_importances
 
 MAX_CANDIDATES = 8  # every teacher gets the same effort
+
+
+class Round(NamedTuple):
+    candidates: int  # the most that are still in
+    sessions: range  # that each of them plays
 
 
 def tune(context: RunContext, pairings: list[Pairing]) -> list[Pairing]:
@@ -36,32 +43,45 @@ def tune(context: RunContext, pairings: list[Pairing]) -> list[Pairing]:
     return [_with(p, known[keys[p]]) if p in keys else p for p in pairings]
 
 
+def rounds_of(experiment: Experiment) -> list[Round]:
+    """Where steps are dear, the worse half of the values drops out after each of three rounds."""
+    sessions = experiment.keys.tuning_sessions
+    if experiment.task.model() is not None:
+        return [Round(MAX_CANDIDATES, range(sessions))]
+    ends = [0, *(min(max(sessions >> 3 - number, number + 1), sessions) for number in range(3))]
+    rounds = [Round(MAX_CANDIDATES >> n, range(*ends[n : n + 2])) for n in range(3)]
+    return [own for own in rounds if own.sessions]
+
+
 def _best_values(context: RunContext, pairings: dict[str, Pairing]) -> dict[str, float]:
     context.progress.begin("Sampling states")
     importances: dict[str, Array] = {}
-    trials = []
+    ranked = {}  # by key: its values, with the best so far first
     for key, pairing in pairings.items():
         teacher, expert = pairing.teacher.settings, pairing.teacher.files["expert"]
         if expert.key not in importances:
             importances[expert.key] = sample_importances(context, expert)
-        for value in teacher.candidates(importances[expert.key])[:MAX_CANDIDATES]:
-            trials.append((key, value, _with(pairing, value)))
+        ranked[key] = teacher.candidates(importances[expert.key])
 
-    config, sessions = context.config("tuning"), context.experiment.keys.tuning_sessions
-    refs = [ref for i, (*_, own) in enumerate(trials) for ref in first_sessions(own, sessions, i)]
-    context.progress.begin("Tuning", len(lanes_of(refs)) * config.length)
-    means: dict[tuple[int, int], tuple[float, float]] = {}
-    context.engine.play(config, refs, context.long, _reward_and_advice, means.update)
-
-    tried: dict[str, dict[float, list[tuple[float, float]]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
-    for tag, session in sorted(means):  # so that the order in which batches end changes nothing
-        key, value, _ = trials[tag]
-        tried[key][value].append(means[tag, session])
-    return {
-        key: max(values, key=lambda value: _rank(values[value])) for key, values in tried.items()
-    }
+    config = context.config("tuning")
+    tried: dict[tuple[str, float], list[tuple[float, float]]] = defaultdict(list)
+    for candidates, sessions in rounds_of(context.experiment):
+        trials = [(key, value) for key, values in ranked.items() for value in values[:candidates]]
+        refs = [
+            ref
+            for tag, (key, value) in enumerate(trials)
+            for ref in first_sessions(_with(pairings[key], value), sessions.stop, tag)
+            if ref.session in sessions
+        ]
+        context.progress.begin("Tuning", len(lanes_of(refs)) * config.length)
+        means: dict[tuple[int, int], tuple[float, float]] = {}
+        context.engine.play(config, refs, context.long, _reward_and_advice, means.update)
+        for tag, session in sorted(means):  # so that the order in which batches end changes nothing
+            tried[trials[tag]].append(means[tag, session])
+        for key, values in ranked.items():
+            ranks = {value: _rank(tried[key, value]) for value in values[:candidates]}
+            ranked[key] = sorted(ranks, key=ranks.__getitem__, reverse=True)
+    return {key: values[0] for key, values in ranked.items()}
 
 
 def _reward_and_advice(outcome: Outcome) -> dict[tuple[int, int], tuple[float, float]]:

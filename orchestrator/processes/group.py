@@ -49,7 +49,7 @@ class ProcessGroup:
 
     def environment(self, agents: Iterable[str], records: Path | None = None) -> list[str]:
         arguments = str(self.folder), str(records or ""), *agents
-        return [*launcher.PYTHON, "tutelage.environment", *arguments]
+        return [*launcher.PYTHON, launcher.ENVIRONMENT, *arguments]
 
     def start(
         self,

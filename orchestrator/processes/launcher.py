@@ -29,6 +29,7 @@ from ...protocol.transport.connection import POLL_SECONDS
 from .descendants import ENDINGS, SET_PARENT_DEATH_SIGNAL, adopt_orphans, kill_descendants, prctl
 
 PYTHON = (sys.executable, "-P", "-m")  # -P: users' own files must not shadow what we import
+ENVIRONMENT = "tutelage.orchestrator.processes.local_environment"
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 COULD_NOT_START = 127
 TAIL_BYTES, LOG_BYTES = 2000, 2**20
@@ -104,7 +105,7 @@ def tail(log: Path, size: int = TAIL_BYTES) -> bytes:
 
 
 def _forkable(command: list[str]) -> bool:
-    ours = command[3:4] in (["tutelage.agents"], ["tutelage.environment"])
+    ours = command[3:4] in (["tutelage.agents"], [ENVIRONMENT])
     return sys.platform == "linux" and tuple(command[:3]) == PYTHON and ours
 
 

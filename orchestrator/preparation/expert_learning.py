@@ -1,0 +1,84 @@
+"""Learns an expert: the best of several students that learn without advice."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ...agents.experts import policy_in
+from ...agents.experts.settings import Learned
+from ...agents.students.base import StudentSettings
+from ...protocol.errors import BadInput
+from ...protocol.support.arrays import Arrays
+from ..execution.outcome import Outcome
+from ..execution.pairings import first_sessions
+from ..experiment.experiment import Experiment
+from .context import RunContext
+from .sampling import unadvised
+
+TRIALS = 20  # episodes on which learners are compared
+CHECKS = 20  # evaluations of a learner that may stop early
+
+
+class LearningPlan(NamedTuple):
+    student: StudentSettings
+    length: int  # of its session
+    checks: int  # its evaluations
+    enough: float | None  # the mean reward of one at which it stops
+
+
+def learn_expert(context: RunContext, settings: Learned) -> Arrays:
+    student, length, checks, enough = learning_plan(context.experiment, settings)
+    context.progress.begin("Learning the expert", settings.learners * length)
+    config = context.expert_config(
+        "expert",
+        length,
+        in_steps=bool(settings.steps),
+        evaluate_every=length // checks,
+        evaluation_episodes=TRIALS,
+        enough=enough,
+        keep_student=True,
+    )
+    best: dict[tuple[float, int], Arrays] = {}
+
+    def take(found: dict[tuple[float, int], Arrays]) -> None:
+        best.update(found)
+        if len(best) > 1:
+            del best[min(best)]
+
+    refs = first_sessions(unadvised(context, student), settings.learners)
+    context.engine.play(
+        config, refs, context.long, partial(_best_learner, bool(student.keeping_best())), take
+    )
+    if max(best)[0] == -math.inf:
+        step_size = "alpha" if student.compiled else "learning_rate"
+        raise BadInput(
+            f"the values of every learner of the expert blew up: lower expert.student.{step_size}"
+        )
+    return best[max(best)]
+
+
+def learning_plan(experiment: Experiment, settings: Learned) -> LearningPlan:
+    """Tiles go on improving after a task is solved, so they stop there only if that is dear."""
+    student = experiment.beginner(settings.student, "expert.student")
+    student.check_fits(experiment.world)
+    if not student.can_be_saved:
+        raise BadInput("expert.student must be of the kind sarsa, q-learning or dqn")
+    length, best = settings.steps or settings.episodes, student.keeping_best()
+    task = experiment.task
+    enough = task.good_reward() if best or task.good_episodes_are_long() else None
+    checks = min(CHECKS, length) if best or enough is not None else 1
+    return LearningPlan(best or student, length, checks, enough)
+
+
+def _best_learner(keeps_best: bool, outcome: Outcome) -> dict[tuple[float, int], Arrays]:
+    """What it learned, by its rank: that policy's evaluation, and then the lower session."""
+    scores, trials = np.full(len(outcome.whole().lanes), -math.inf), outcome.evaluations
+    means = trials["reward"].reshape(-1, TRIALS).mean(1)
+    for lane, mean in zip(trials["lane"][::TRIALS], means, strict=True):
+        scores[lane] = max(scores[lane], mean) if keeps_best else mean
+    scores[outcome.episodes["lane"][outcome.episodes["diverged"] == 1]] = -math.inf
+    assert outcome.done is not None
+    top = int(scores.argmax())
+    return {(scores[top], -outcome.lanes[top, 1]): policy_in(outcome.done.student, top)}
