@@ -1,6 +1,5 @@
 """Pictures of the task: for a teacher that asks for frames, and for a film of one episode."""
 
-import io
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from ..protocol.roles import Task, Teacher, wants_frames
 from ..protocol.support.arrays import Array, Record, layout
 from ..protocol.support.jit import bind
+from ..protocol.support.png import as_png
 from .tasks.base import TaskSettings
 
 MOST_FRAMES = 1000  # of one lane; a longer episode keeps every second, or every fourth
@@ -48,12 +48,7 @@ class Filmed:
             film.append(b"" if len(film) % every else self._picture(seen))
 
     def _picture(self, seen: Record) -> bytes:
-        from PIL import Image
-
         for name in ("lane", "episode", "state"):
             self.shot[name] = seen[name]
         self.settings.draw(self.task, self.shot)
-        image, content = Image.fromarray(self.shot["frame"][0]), io.BytesIO()
-        image.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
-        image.save(content, "png", compress_level=1)
-        return content.getvalue()
+        return as_png(self.shot["frame"][0], LARGEST_SIDE)

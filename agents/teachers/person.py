@@ -3,12 +3,10 @@
 What the person has done already is played again from the file "journal", with no desk.
 """
 
-import io
 import time
 from typing import Annotated, ClassVar
 
 import msgspec
-import numpy as np
 import zmq
 from msgspec import Meta, field
 
@@ -18,6 +16,7 @@ from ...protocol.roles import BuiltTeacher
 from ...protocol.rows import NO_ACTION
 from ...protocol.specs import Value
 from ...protocol.support.arrays import Array, Record
+from ...protocol.support.png import as_png
 from ...protocol.support.settings import Label
 from ...protocol.support.user_code import busy
 from ...protocol.transport.connection import IDLE, Context
@@ -137,22 +136,13 @@ class Relay:
             int(asked.remaining),
             (asked["mask"] != 0).tolist() or [True] * self.begin.world.actions,
             state.astype(float).tolist(),
-            _png(asked["frame"]) if self.begin.frame and self.showing else b"",
+            as_png(asked["frame"], LARGEST_SIDE) if self.begin.frame and self.showing else b"",
             self.episodes,
         )
         self.episodes = []
         with busy(IDLE):
             self.desk.send(msgspec.msgpack.encode(moment))
             return msgspec.msgpack.decode(self.desk.recv(), type=Answer)
-
-
-def _png(frame: Array) -> bytes:
-    from PIL import Image
-
-    image, content = Image.fromarray(np.array(frame)), io.BytesIO()
-    image.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
-    image.save(content, "png", compress_level=1)
-    return content.getvalue()
 
 
 def make_relay(begin: Begin) -> BuiltTeacher:

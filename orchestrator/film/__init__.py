@@ -8,7 +8,7 @@ from pathlib import Path
 from ...protocol.errors import BadInput
 from ..experiment.experiment import Experiment
 from ..loading import Results, load
-from ..report.tables import measure_of
+from ..report.tables import headline_of
 from ..storage.manifest import ConditionRecord
 from .drawing import check_format, frames_of, write_film
 from .replaying import experiment_of, play_again
@@ -49,8 +49,7 @@ def watch(
 
 
 def _best_of(results: Results, conditions: list[ConditionRecord]) -> ConditionRecord:
-    measure = "unaided_" * results.evaluated + measure_of(results.summary)
-    sign = -1 if measure.endswith("steps") else 1
+    measure, sign = headline_of(results)
 
     def rank(condition: ConditionRecord) -> tuple[bool, float]:
         advice, value = results.summary.filter(**condition.key).select("advice", measure).row(0)

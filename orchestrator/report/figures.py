@@ -140,7 +140,7 @@ def _levels(run: FinishedRun, measure: str) -> dict[str, float]:
 def score_by_budget(runs: Sequence[FinishedRun], chosen: Chosen, width: float) -> Figure | None:
     """A panel for each student and a line for each teacher, if any was played at two budgets."""
     chosen = [(run, own) for run, own in chosen if run.evaluated and own.budget]
-    scored = all(comparison.measure_of(run) == "score" for run, _ in chosen)
+    scored = all(comparison.scale_of(run) == "score" for run, _ in chosen)
     measure = "score" if scored else "unaided_reward"
     points: dict[str, dict[str, list[pl.DataFrame]]] = defaultdict(lambda: defaultdict(list))
     levels, possible = {}, {}

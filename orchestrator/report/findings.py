@@ -10,14 +10,13 @@ from ..results.finished_run import FinishedRun
 from ..results.statistics import estimate, shared_unit, with_units
 from ..results.summary import differences
 from ..storage.manifest import KEY, ConditionRecord
-from .tables import MAX_NAMED, TextTable, measure_of, once_each, with_interval
+from .tables import MAX_NAMED, TextTable, headline_of, once_each, with_interval
 
 RIVALS = 12  # the next best conditions, with which the best is compared
 
 
 def findings(run: FinishedRun) -> list[str]:
-    plain = measure_of(run.summary)
-    measure, sign = "unaided_" * run.evaluated + plain, -1 if plain == "steps" else 1
+    measure, sign = headline_of(run)
     by_key = {tuple(c.key.values()): c for c in run.manifest.conditions}
     rows = (
         once_each(run.summary, run)
@@ -28,7 +27,7 @@ def findings(run: FinishedRun) -> list[str]:
     if len(ranked) < 2:
         return []
     (best, row), others = ranked[0], [condition for condition, _ in ranked[1 : RIVALS + 1]]
-    what = f"{'steps' if plain == 'steps' else 'reward'} an episode{', unaided' * run.evaluated}"
+    what = f"{measure.removeprefix('unaided_')} an episode{', unaided' * run.evaluated}"
     said = [f"The best condition is {_name(best)}, with {with_interval(row, measure)} {what}."]
     if run.manifest.experiment["sessions"] < 2:
         return [*said, "One session cannot show whether any difference is clear."]
@@ -73,7 +72,7 @@ def statistics_table(
     run: FinishedRun, title: str, threshold: float | None, baseline: comparison.Baseline
 ) -> TextTable:
     table = once_each(comparison.statistics(run, threshold, baseline), run)
-    scored = comparison.measure_of(run) == "score"
+    scored = comparison.scale_of(run) == "score"
     columns = {"Area": "area", "Final": "final", "Jump-start": "jump_start"}
     caption = f"The student unaided, as a {'score' if scored else 'reward'}, with 95% intervals. "
     if "reached" in table.columns:

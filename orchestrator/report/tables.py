@@ -32,6 +32,12 @@ def measure_of(summary: pl.DataFrame) -> str:
     return "steps" if len(gaps) and (gaps <= 1.001).all() else "reward"
 
 
+def headline_of(run: FinishedRun) -> tuple[str, int]:
+    """The column by which conditions are ranked, and the sign of an improvement in it."""
+    measure = measure_of(run.summary)
+    return "unaided_" * run.evaluated + measure, -1 if measure == "steps" else 1
+
+
 def once_each(table: pl.DataFrame, run: FinishedRun) -> pl.DataFrame:
     """No budget changes a session without advice, so a reader is shown one, for `any_budget`."""
     silent = [c for c in run.manifest.conditions if c.kind == "none"]

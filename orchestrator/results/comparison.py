@@ -28,7 +28,7 @@ Baseline = Mapping[str, object] | None
 """Some of student, teacher and budget. The rest are those of the method that is compared."""
 
 
-def measure_of(run: FinishedRun) -> str:
+def scale_of(run: FinishedRun) -> str:
     """The column of `sessions` that holds the area under a session's curve."""
     if not run.evaluated:
         raise BadInput("these measures are of the student unaided: the run needs `evaluate_every`")
@@ -36,7 +36,7 @@ def measure_of(run: FinishedRun) -> str:
 
 
 def statistics(run: FinishedRun, threshold: float | None, baseline: Baseline) -> pl.DataFrame:
-    if measure_of(run) == "score" and threshold is None:
+    if scale_of(run) == "score" and threshold is None:
         threshold = USUAL_THRESHOLD
     value, at = pl.col("value"), pl.col("total_steps")
     score = score_of(run.manifest)
@@ -97,7 +97,7 @@ def compare(runs: Sequence[FinishedRun], baseline: Baseline = None) -> pl.DataFr
 
     Each run is a task, and the bootstrap resamples within each. The default baseline is `none`.
     """
-    if len(runs) > 1 and (poor := [run for run in runs if measure_of(run) != "score"]):
+    if len(runs) > 1 and (poor := [run for run in runs if scale_of(run) != "score"]):
         raise BadInput(f"{poor[0].folder} has no score, and rewards cannot be pooled across tasks")
     if unknown := set(baseline or ()) - set(METHOD):
         raise BadInput(f"a baseline is chosen by {', '.join(METHOD)}, not by {min(unknown)!r}")
@@ -156,7 +156,7 @@ def _by_method(run: FinishedRun) -> dict[tuple[Any, ...], Array]:
     """One value for each independent unit."""
     units = with_units(run.sessions.lazy(), run.manifest.conditions)
     means = units.group_by(*METHOD, "unit", maintain_order=True).agg(
-        value=pl.col(measure_of(run)).mean()
+        value=pl.col(scale_of(run)).mean()
     )
     parts = means.collect(engine="in-memory").partition_by(METHOD, as_dict=True)
     return {method: own["value"].to_numpy() for method, own in parts.items()}
@@ -186,7 +186,7 @@ def advice_needed(run: FinishedRun, score: float) -> pl.DataFrame:
     Between two budgets that were played, the score is taken as linear in the logarithm of the
     budget. The interval is where the ends of the score's interval reach it.
     """
-    measure, rows = measure_of(run), []
+    measure, rows = scale_of(run), []
     advised = run.summary.filter(pl.col("budget") > 0).sort("budget", maintain_order=True)
     silent = [c.teacher for c in run.manifest.conditions if c.kind == "none"]
     advised = advised.filter(~pl.col("teacher").is_in(silent))

@@ -13,7 +13,7 @@ from ..experiment.experiment import Experiment
 from ..experiment.parsing import Table, first_kind, read_experiment, with_default_kinds
 from ..loading import Results
 from ..processes.descendants import start_detached
-from ..report.tables import measure_of
+from ..report.tables import headline_of
 from ..running import find_folder, run
 from ..storage import shards
 from ..storage.journal import Journal
@@ -119,7 +119,7 @@ def _about(experiment: Experiment, condition: Condition, setting: Setting) -> di
 
 def _outcome(results: Results, session: int, journal: Journal) -> dict[str, Any]:
     """How the person's student did, beside those of the other teachers on the same seeds."""
-    measure = "unaided_" * results.evaluated + measure_of(results.summary)
+    measure, _ = headline_of(results)
     rows = []
     for condition in results.manifest.conditions:
         (row,) = results.sessions.filter(**condition.key, session=session).iter_rows(named=True)

@@ -15,6 +15,7 @@ from tutelage.orchestrator.report.page import write_report
 STORED = REPOSITORY / "tests" / "stored" / "format-1"
 RELEASE_2 = REPOSITORY / "tests" / "stored" / "0.2.0"
 RELEASE_3 = REPOSITORY / "tests" / "stored" / "0.3.0"
+RELEASE_4 = REPOSITORY / "tests" / "stored" / "0.4.0"
 
 
 def test_a_stored_run_opens_whole(tmp_path):
@@ -103,8 +104,9 @@ def test_a_gymnasium_run_of_0_2_0_opens_and_lends_its_expert_but_is_not_mixed_in
 
 
 @pytest.mark.parametrize("role", ["student", "teacher", "environment"])
-def test_a_record_of_0_2_0_replays(role):
-    assert replay_records(RELEASE_2 / "messages.record", role, [], 60, trust=False) >= 5
+@pytest.mark.parametrize("release", [RELEASE_2, RELEASE_4], ids=["version-1", "version-2"])
+def test_a_stored_record_replays(release, role):
+    assert replay_records(release / "messages.record", role, [], 60, trust=False) >= 5
 
 
 @pytest.mark.parametrize("name", ["car", "gym"])
@@ -118,3 +120,44 @@ def test_a_run_of_0_3_0_opens_and_extends(name, tmp_path):
     for table in ("episodes", "evaluations", "ledger"):
         assert getattr(extended, table)["session"].max() == 2
         assert getattr(extended, table).filter(pl.col("session") < 2).equals(getattr(stored, table))
+
+
+@pytest.mark.parametrize("name", ["car", "neural", "lesson"])
+def test_a_run_of_0_4_0_opens_whole(name, tmp_path):
+    stored = load(shutil.copytree(RELEASE_4 / name / "run", tmp_path / "run"))
+    summary = pl.read_csv(stored.folder / "summary.csv")
+    for measure in ("unaided_reward", "advice"):
+        assert stored.summary[measure].to_list() == summary[measure].to_list()
+    write_report([stored], tmp_path / "report.html")
+
+
+def test_a_run_of_0_4_0_extends_with_its_measures_and_lends_its_students(tmp_path):
+    home, stored = shutil.copytree(RELEASE_4 / "car", tmp_path / "car"), load(RELEASE_4 / "car/run")
+    experiment = Experiment.from_file(home / "experiment.toml", ["sessions=3"])
+    extended = run(experiment, home / "run", workers=1, report=False)
+    for table in ("episodes", "evaluations", "ledger", "measures"):
+        assert getattr(extended, table)["session"].max() == 2
+        assert getattr(extended, table).filter(pl.col("session") < 2).equals(getattr(stored, table))
+    student = {
+        "kind": "saved",
+        "load": stored.folder_of(session=0, teacher="regret") / "student.npz",
+    }
+    again = Experiment(student=student, teacher="none", sessions=1, episodes=2)
+    assert run(again, tmp_path / "again", report=False).episodes.height == 2
+
+
+def test_a_network_of_0_4_0_advises_as_it_did(tmp_path):
+    stored = load(RELEASE_4 / "neural/run")
+    expert = {"kind": "learned", "load": next(stored.folder.glob("experts/*"))}
+    keys = {"task": "gym:CartPole-v1", "steps": 5, "sessions": 2, "budget": 5, "teacher": "early"}
+    ledger = run(Experiment(**keys, expert=expert), tmp_path, report=False).ledger
+    assert ledger["advised"].to_list() == stored.ledger["advised"].to_list() != []
+
+
+def test_a_journal_of_0_4_0_teaches_again(tmp_path):
+    """Another release stored it, so its session is played again and compared."""
+    home = shutil.copytree(RELEASE_4 / "lesson", tmp_path / "lesson")
+    experiment = Experiment.from_file(home / "experiment.toml", ["sessions=1"])
+    ledger = run(experiment, home / "run", workers=1, report=False).ledger
+    assert ledger.equals(load(RELEASE_4 / "lesson/run").ledger)
+    assert ledger.height == 2

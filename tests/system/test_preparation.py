@@ -1,6 +1,7 @@
 """What comes before the reported sessions is in proportion, foretold, and trips no deadline."""
 
 import os
+from unittest.mock import patch
 
 import pytest
 from peers import EXAMPLES, external, leaving_nothing
@@ -9,6 +10,7 @@ from worlds import experiment_on, play_on
 
 from tutelage.orchestrator import BadInput, Experiment, run
 from tutelage.orchestrator.preparation.forecast import forecast
+from tutelage.orchestrator.progress import ProgressBar
 
 
 @pytest.mark.parametrize(
@@ -104,3 +106,22 @@ def test_many_lanes_of_a_slow_expert_may_take_longer_than_one_reply_can(tmp_path
     play_on(tmp_path, "Slow", "slow", "compiled", **keys | {"sessions": 1})
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     assert play_on(tmp_path, "Slow", "slow", deadline=1, **keys).ledger.height == 12
+
+
+def test_tuning_on_gymnasium_finds_the_best_value_with_a_quarter_of_the_sessions(tmp_path):
+    """On the ladder every piece helps, so the teacher should advise as often as it may."""
+    keys = {"teacher": "random", "budget": 1000, "sessions": 1, "evaluate_every": 0, "episodes": 1}
+    experiment = experiment_on(tmp_path, "Ladder", "climb", student="random", **keys)
+    (tuning,) = [own for own in forecast(experiment, [1], [False]) if own.name == "Tuning"]
+    assert tuning.episodes == 8 * 32 // 4
+    assert run(experiment, tmp_path / "out", report=False).summary["probability"].item() == 0.5
+
+
+def test_a_learner_stops_once_it_has_solved_a_task_whose_good_episodes_are_long(tmp_path):
+    expert = {"kind": "learned", "learners": 2, "episodes": 4000}
+    keys = {"task": "gym:CartPole-v1", "teacher": "early", "sessions": 10, "episodes": 2}
+    played = []
+    with patch.object(ProgressBar, "advance", lambda _, count: played.append(count)):
+        results = run(Experiment(**keys, expert=expert), tmp_path, report=False)
+    assert results.manifest.experts[0]["reward"] > 450
+    assert sum(played) < 4000
