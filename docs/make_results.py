@@ -8,12 +8,13 @@ Runs are kept in FOLDER, so doing it again resumes. A table stands between `<!--
 
 import re
 import sys
+import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
 
-from tutelage.orchestrator import Results, experiments, load, run, watch
+from tutelage.orchestrator import Experiment, Results, experiments, load, run, watch
 from tutelage.orchestrator.paper.reproduce import NAMES, pictures, reproduce_paper
 from tutelage.orchestrator.report.plotting import render
 from tutelage.orchestrator.report.tables import once_each, with_interval
@@ -141,8 +142,14 @@ def demonstration(folder: Path) -> None:
     (DOCS / "images" / "demonstration.png").write_bytes(render(figure, "png"))
 
 
+def tutorial(folder: Path) -> None:
+    (text,) = re.findall(r"(?s)```toml\n(.*?)```", (DOCS / "tutorial.md").read_text("utf-8"))
+    figure = run(Experiment(**tomllib.loads(text)), folder / "tutorial").figures(6.5)["budgets"]
+    (DOCS / "images" / "tutorial.png").write_bytes(render(figure, "png"))
+
+
 if __name__ == "__main__":
     parts = paper, teacher_settings, mountain_car, gym, bad_advice, imitation, demonstration
-    for part in parts:
+    for part in (*parts, tutorial):
         if part.__name__ in (sys.argv[2:] or [part.__name__]):
             part(Path(sys.argv[1]))

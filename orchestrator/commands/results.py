@@ -21,7 +21,8 @@ def report(
         Option(metavar="FILE", help="[default: DIR/report.html, or comparison.html for several]"),
     ] = None,
     figures: Annotated[
-        Path | None, Option(metavar="DIR", help="Also save each figure there, as PDF and SVG.")
+        Path | None,
+        Option(metavar="DIR", help="Also save figures there as PDF and SVG, and tables as LaTeX."),
     ] = None,
     width: Annotated[
         float | None, Option(metavar="INCHES", help="Of those figures. [default: 6.5]")
@@ -52,7 +53,8 @@ def report(
     from ..report.arranging import run_name
     from ..report.figures import Drawing, pictures_of
     from ..report.findings import across_tasks_table, statistics_table
-    from ..report.page import write_report
+    from ..report.latex import save_as_latex
+    from ..report.page import table_of, write_report
     from ..report.plotting import PAGE, save_for_print
     from ..report.tables import print_table
 
@@ -60,25 +62,31 @@ def report(
         raise BadInput(
             "--width, --measure, --against, --points and --only are for figures: give --figures DIR"
         )
-    runs, tables = [load(folder) for folder in folders], []
+    runs = [load(folder) for folder in folders]
+    suffixes = [f"-{number}" * (len(runs) > 1) for number in range(1, len(runs) + 1)]
+    tables = {}  # by the name of their file
     if statistics or baseline:
         rival = {key: values[-1] for key, values in _choices(baseline).items()}
-        tables = [
-            statistics_table(run, f"Statistics of {run_name(run, runs)}", threshold, rival)
-            for run in runs
-        ]
+        for run, suffix in zip(runs, suffixes, strict=True):
+            title = f"Statistics of {run_name(run, runs)}"
+            tables[f"statistics{suffix}"] = statistics_table(run, title, threshold, rival)
         if len({run.manifest.conditions[0].task for run in runs}) > 1:
-            tables.append(across_tasks_table(runs, rival))
-    for table in tables:
+            tables["across-tasks"] = across_tasks_table(runs, rival)
+    for table in tables.values():
         print(table.title)
         print_table(table.headings, table.rows, table.labels, table.caption)
     if figures:
         drawing = Drawing(PAGE if width is None else width, measure, against, points)
         for picture in pictures_of(runs, drawing, _choices(only)):
             save_for_print(picture.figure, figures, picture.name)
-        print(f"Figures: {figures}")
+        summaries = {
+            f"summary{s}": table_of(run, "") for run, s in zip(runs, suffixes, strict=True)
+        }
+        for name, table in (summaries | tables).items():
+            save_as_latex(table, figures / f"{name}.tex")
+        print(f"Figures and tables: {figures}")
     out = out or (folders[0] / "report.html" if len(runs) == 1 else Path("comparison.html"))
-    write_report(runs, out, tables, threshold)
+    write_report(runs, out, [*tables.values()], threshold)
     print(f"Report: {out}")
 
 

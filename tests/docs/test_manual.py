@@ -86,3 +86,18 @@ def test_the_recipe_for_a_stable_baselines3_expert_takes_a_grid(tmp_path):
         results.ledger["advised"].to_list() == model.predict(states, deterministic=True)[0].tolist()
     )
     assert "dqn.zip" in results.record["code"]["expert dqn_expert:values"]["files"]
+
+
+def test_the_tutorial_leads_to_its_figure_and_its_claims_hold(tmp_path, monkeypatch):
+    page = (REPOSITORY / "docs/tutorial.md").read_text()
+    blocks = dict(BLOCK.findall(page))
+    (tmp_path / "advice.toml").write_text(blocks["toml"])
+    for command in re.findall(r"^tutelage (.*)", page, re.MULTILINE):
+        ended = tutelage(*command.split(), cwd=tmp_path)
+        assert ended.returncode == 0, ended.stderr
+    monkeypatch.chdir(tmp_path)
+    exec(blocks["python"], names := {})
+    for file in ("paper/budgets.pdf", "paper/summary.tex", "five-pieces.pdf"):
+        assert (tmp_path / file).stat().st_size > 500
+    scores = names["results"].summary.filter(budget=5).select("student", "teacher", "score")
+    assert [row[:2] for row in scores.rows() if row[2] > 0.9] == [("imitating", "regret")]

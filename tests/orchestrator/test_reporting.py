@@ -11,8 +11,9 @@ from support import REPOSITORY, row_of, tutelage
 
 from tutelage.orchestrator import BadInput, Experiment, compare, run, watch
 from tutelage.orchestrator.report.findings import findings
+from tutelage.orchestrator.report.latex import save_as_latex
 from tutelage.orchestrator.report.plotting import render
-from tutelage.orchestrator.report.tables import summary_table
+from tutelage.orchestrator.report.tables import TextTable, summary_table
 
 pytestmark = pytest.mark.xdist_group("reporting")
 BUDGETS = [2, 4, 8, 16, 32, 64]
@@ -228,3 +229,12 @@ def test_a_saved_student_plays_as_it_did_and_can_teach(teacher, tmp_path):
     for number, experiment in enumerate([again, led]):
         played = run(experiment, tmp_path / str(number), workers=1, report=False)
         assert played.episodes["steps"].item() == final
+
+
+def test_a_label_stays_text_in_latex(tmp_path):
+    rows = [[r"[a]_1 & 5% \input{x}", "-1.5 ± 0.2"]]
+    save_as_latex(TextTable("", "Two\nlines", ["Teacher", "Jump-start"], rows, 1), tmp_path / "t")
+    lines = (tmp_path / "t").read_text().splitlines()
+    assert lines[:2] == ["% Two lines", r"\begin{tabular}{lr}"]
+    assert lines[3] == r"Teacher & Jump-start \\"
+    assert lines[5] == r"{[}a]\_1 \& 5\% \textbackslash{}input\{x\} & $-$1.5 $\pm$ 0.2 \\"
