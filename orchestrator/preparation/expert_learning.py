@@ -1,19 +1,27 @@
 """Learns an expert: the best of several students that learn without advice."""
 
 import math
+import os
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ...agents.experts import policy_in
 from ...agents.experts.settings import Learned
+from ...agents.students import STUDENTS
 from ...agents.students.base import StudentSettings
 from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
+from ...protocol.support.file_watch import TASK_CODE
+from ...protocol.support.release import RELEASE
 from ..execution.outcome import Outcome
 from ..execution.pairings import first_sessions
 from ..experiment.experiment import Experiment
+from ..experiment.fingerprints import fingerprint
+from ..storage.artifacts import Stored
 from .context import RunContext
 from .sampling import unadvised
 
@@ -28,7 +36,31 @@ class LearningPlan(NamedTuple):
     enough: float | None  # the mean reward of one at which it stops
 
 
-def learn_expert(context: RunContext, settings: Learned) -> Arrays:
+def learned_expert(context: RunContext, settings: Learned, path: Path) -> Stored:
+    """For `path` in this run. It is copied if a run beside this one has learned the very same."""
+    if origin := _origin(context, settings):
+        for other in context.folder.path.parent.glob(f"*/{path.parent.name}/{path.name}"):
+            with suppress(BadInput, OSError):
+                stored = context.load(other, "expert")
+                if stored.about.get("origin") == origin and other.stat().st_uid == os.getuid():
+                    context.progress.say(f"The expert is copied from {other.parents[1]}.")
+                    return Stored(stored.arrays, {"kind": "learned", "origin": origin})
+    arrays = _learn(context, settings)
+    return Stored(arrays, {"kind": "learned", "origin": _origin(context, settings)})
+
+
+def _origin(context: RunContext, settings: Learned) -> str | None:
+    """A digest of all that the expert depends on. Users' own code may depend on anything."""
+    experiment, manifest = context.experiment, context.folder.manifest
+    task = manifest.code.get(TASK_CODE)
+    if task is None or task.files or context.folder.inputs.outputs or context.isolated:
+        return None
+    plan = learning_plan(experiment, settings)
+    inputs = manifest.identity["task"], experiment.keys.seed
+    return fingerprint(RELEASE, manifest.libraries, inputs, STUDENTS.spec(plan.student), plan[1:])
+
+
+def _learn(context: RunContext, settings: Learned) -> Arrays:
     student, length, checks, enough = learning_plan(context.experiment, settings)
     context.progress.begin("Learning the expert", settings.learners * length)
     config = context.expert_config(

@@ -21,7 +21,7 @@ from ..experiment.fingerprints import content_of
 from ..storage.artifacts import Stored
 from ..storage.manifest import Score
 from .context import RunContext
-from .expert_learning import learn_expert
+from .expert_learning import learned_expert
 from .sampling import probe_expert, some_states
 from .scoring import score_expert, score_random_play, scored_episodes, shortcoming
 
@@ -38,7 +38,7 @@ def obtain_expert(context: RunContext, settings: ExpertSettings) -> File:
         key = context.key([], content_of(loaded) if loaded else spec)
     if key not in context.experts:
         path = context.folder.path / "experts" / f"{spec.kind}-{key}.npz"
-        stored = context.prepared(path, "expert") or _make(context, settings)
+        stored = context.prepared(path, "expert") or _make(context, settings, path)
         file = _as_file(context, settings, stored, key, path)
         # An extended run has the scores that it would have had at once.
         if stored.about.get("episodes", 0) < scored_episodes(context.experiment):
@@ -49,7 +49,7 @@ def obtain_expert(context: RunContext, settings: ExpertSettings) -> File:
     return context.experts[key][0]
 
 
-def _make(context: RunContext, settings: ExpertSettings) -> Stored:
+def _make(context: RunContext, settings: ExpertSettings, path: Path) -> Stored:
     about: dict[str, Any] = {"kind": EXPERTS.spec(settings).kind}
     if isinstance(settings, Made) and settings.load:
         loaded = context.load(Path(settings.load), "expert")
@@ -57,7 +57,7 @@ def _make(context: RunContext, settings: ExpertSettings) -> Stored:
     if isinstance(settings, Optimal):
         return Stored(_plan(context, settings), about)
     if isinstance(settings, Learned):
-        return Stored(learn_expert(context, settings), about)
+        return learned_expert(context, settings, path)
     assert isinstance(settings, Function | Network)
     if settings.users_code():
         context.progress.begin("Trying the expert")

@@ -125,3 +125,28 @@ def test_a_learner_stops_once_it_has_solved_a_task_whose_good_episodes_are_long(
         results = run(Experiment(**keys, expert=expert), tmp_path, report=False)
     assert results.manifest.experts[0]["reward"] > 450
     assert sum(played) < 4000
+
+
+def test_an_expert_is_copied_from_a_run_beside_only_if_it_would_come_out_the_same(tmp_path, capsys):
+    def play(out, **changes):
+        keys = {"task": "gym:CartPole-v1", "teacher": "early", "sessions": 2, "episodes": 2}
+        keys |= {"expert": {"learners": 1, "episodes": 3}} | changes
+        results = run(Experiment(**keys), tmp_path / out, workers=1, report=False)
+        return results, "The expert is copied" in capsys.readouterr().err
+
+    assert not play("runs/first")[1]
+    (second, copied), (afresh, _) = play("runs/second", sessions=3), play("other/a", sessions=3)
+    assert copied
+    assert second.ledger.equals(afresh.ledger)
+    assert second.manifest.experts == afresh.manifest.experts
+    assert not play("runs/seed", seed=1)[1]
+    task = {"kind": "gym:CartPole-v1", "kwargs": {"sutton_barto_reward": False}}
+    assert not play("runs/task", task=task)[1]
+
+
+def test_an_expert_on_a_users_own_task_is_learned_in_every_run(tmp_path, capsys):
+    teacher = {"kind": "early", "expert": {"learners": 1, "episodes": 3}}
+    for out in ("first", "second"):
+        play_on(tmp_path, "Ladder", out=out, teacher=teacher)
+    assert "copied" not in capsys.readouterr().err
+    assert list(tmp_path.glob("second/experts/learned-*"))
