@@ -20,6 +20,7 @@ from .context import RunContext
 from .sampling import sample_importances
 
 MAX_CANDIDATES = 8  # every teacher gets the same effort
+FEWEST_TO_DROP = 8  # sessions, before which no value drops out
 
 
 class Round(NamedTuple):
@@ -44,13 +45,13 @@ def tune(context: RunContext, pairings: list[Pairing]) -> list[Pairing]:
 
 
 def rounds_of(experiment: Experiment) -> list[Round]:
-    """Where steps are dear, the worse half of the values drops out after each of three rounds."""
+    """Where steps are dear, the worse half of the values drops out after a first round."""
     sessions = experiment.keys.tuning_sessions
-    if experiment.task.model() is not None:
+    first = max(sessions // 4, FEWEST_TO_DROP)
+    if experiment.task.model() is not None or sessions <= first:
         return [Round(MAX_CANDIDATES, range(sessions))]
-    ends = [0, *(min(max(sessions >> 3 - number, number + 1), sessions) for number in range(3))]
-    rounds = [Round(MAX_CANDIDATES >> n, range(*ends[n : n + 2])) for n in range(3)]
-    return [own for own in rounds if own.sessions]
+    second = range(first, min(2 * first, sessions))
+    return [Round(MAX_CANDIDATES, range(first)), Round(MAX_CANDIDATES // 2, second)]
 
 
 def _best_values(context: RunContext, pairings: dict[str, Pairing]) -> dict[str, float]:

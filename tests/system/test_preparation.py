@@ -108,12 +108,12 @@ def test_many_lanes_of_a_slow_expert_may_take_longer_than_one_reply_can(tmp_path
     assert play_on(tmp_path, "Slow", "slow", deadline=1, **keys).ledger.height == 12
 
 
-def test_tuning_on_gymnasium_finds_the_best_value_with_a_quarter_of_the_sessions(tmp_path):
+def test_tuning_on_gymnasium_finds_the_best_value_with_three_eighths_of_the_sessions(tmp_path):
     """On the ladder every piece helps, so the teacher should advise as often as it may."""
     keys = {"teacher": "random", "budget": 1000, "sessions": 1, "evaluate_every": 0, "episodes": 1}
     experiment = experiment_on(tmp_path, "Ladder", "climb", student="random", **keys)
     (tuning,) = [own for own in forecast(experiment, [1], [False]) if own.name == "Tuning"]
-    assert tuning.episodes == 8 * 32 // 4
+    assert tuning.episodes == 8 * 8 + 4 * 8
     assert run(experiment, tmp_path / "out", report=False).summary["probability"].item() == 0.5
 
 
