@@ -94,7 +94,7 @@ def stand_in(content: bytes) -> None:
         if config.purpose != "results":
             return real(config, *arguments)
         _, session, condition = arguments[-1][0][0].tolist()
-        return Shard(f"{condition}-{session}.npz", content), None
+        return (Shard(f"{condition}-{session}.npz", content, [condition]), []), None
 
     engine._play = play
 

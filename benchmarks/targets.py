@@ -97,6 +97,20 @@ def gym() -> Iterator[Row]:
         yield f"AsyncVectorEnv of {count}, no learning: steps per bare round trip", rate, ""
 
 
+def preparation() -> Iterator[Row]:
+    """Every default but `sessions`, so an expert is learned and a threshold is tuned."""
+    for name in ("CartPole-v1", "MountainCar-v0", "Acrobot-v1"):
+        keys = {"task": f"gym:{name}", "sessions": 20, "evaluate_every": None}
+        timed = time_command(keys)
+        with on_one_core():
+            plain = _plain_loop(gymnasium.make(name, disable_env_checker=True), 100_000)
+        yield (
+            f"gym:{name}: time, to a plain loop's for the reported steps",
+            plain / timed.rate,
+            "≤ 5",
+        )
+
+
 def images() -> Iterator[Row]:
     """Random play, so that no learning hides what the protocol costs."""
     import ale_py  # noqa: F401 (it registers its environments)
@@ -174,7 +188,7 @@ def _plain_loop(
     environment: gymnasium.Env[Any, Any], steps: int = 200_000, seeds: bool = False
 ) -> float:
     environment.reset(seed=0)
-    actions = np.random.default_rng(0).integers(3, size=steps).tolist()
+    actions = np.random.default_rng(0).integers(environment.action_space.n, size=steps).tolist()
 
     def loop() -> None:
         for step, action in enumerate(actions):
@@ -206,6 +220,7 @@ BENCHMARKS = (
     advice_use,
     training,
     gym,
+    preparation,
     images,
     steps_and_memory,
     evaluation,

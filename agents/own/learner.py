@@ -70,6 +70,7 @@ class LearnerEnv(gymnasium.Env[Any, Any]):
         self._asks: Callable[[Any], Any] | None = None
         self._end: End | None = None
         self._played = 0  # steps
+        self._was_reset_at_end = False
         self._receive()
 
     def act_with(self, policy: Callable[..., Any]) -> None:
@@ -95,8 +96,11 @@ class LearnerEnv(gymnasium.Env[Any, Any]):
                 self._answer(0)
                 self._receive()
         if self._end:
-            raise SessionOver
-        if self._seen.step:
+            # A loop that counts its steps resets after the last one, and then goes on to save.
+            if self._was_reset_at_end:
+                raise SessionOver
+            self._was_reset_at_end = True
+        elif self._seen.step:
             raise Fault(
                 "env.reset was called in the middle of an episode. To shorten episodes, set "
                 "task.step_cap or task.wrappers; to evaluate, give env.act_with the policy"

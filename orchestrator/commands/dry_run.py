@@ -1,5 +1,6 @@
 """Shows what a run would do, and does none of it."""
 
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +18,21 @@ def print_plan(experiment: Experiment, out: Path, keep_stored: bool) -> None:
     keys, conditions = experiment.keys, experiment.conditions
     manifest = manifest_for(out, experiment, keep_stored)
     stored = shards.scan(out, manifest.tags, keys.sessions).finished.sum(axis=1)
-    missing = (keys.sessions - stored) * np.equal(
-        experiment.played_as(manifest.tags), manifest.tags
-    )
+    played = np.equal(experiment.played_as(manifest.tags), manifest.tags)
+    missing = (keys.sessions - stored) * played
     print_table(
         ["Student", "Teacher", "Budget", "Sessions stored", "Sessions to play"],
         [
             [
                 condition.student.name,
                 condition.teacher.name,
-                *(f"{n:,}" for n in (condition.budget, old, new)),
+                f"{condition.budget:,}" if condition.teacher.advises else "any",
+                f"{old:,}",
+                f"{new:,}",
             ]
-            for condition, old, new in zip(conditions, stored, missing, strict=True)
+            for condition, old, new in compress(
+                zip(conditions, stored, missing, strict=True), played
+            )
         ],
         labels=2,
         caption=f"Conditions: {len(conditions):,}. "
@@ -40,7 +44,7 @@ def print_plan(experiment: Experiment, out: Path, keep_stored: bool) -> None:
     columns = list(zip(*stages, strict=True))[1:]
     sums: list[Any] = [None if None in column else sum(column) for column in columns]
     total = Stage("In all", *sums)
-    surveyed = " The task has been surveyed already." * (experiment.survey is not None)
+    surveyed = " The survey of the task is not counted." * (experiment.survey is not None)
     print_table(
         ["Stage", "Episodes at most", "Steps at most", "Expert calls at most"],
         [

@@ -4,21 +4,21 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from ...agents.experts import EXPERTS
-from ...agents.experts.settings import ExpertSettings, Learned, Nobody
+from ...agents.experts.settings import ExpertSettings, Learned
 from ...agents.students import STUDENTS
 from ...agents.students.base import StudentSettings
 from ...agents.teachers import TEACHERS
 from ...agents.teachers.base import Learner, TeacherSettings
-from ...agents.teachers.person import Person
 from ...agents.teachers.vote import Vote
 from ...environment.tasks import TASKS
 from ...environment.tasks.base import TaskSettings
@@ -35,6 +35,7 @@ from ...protocol.support.settings import (
     suggestion,
 )
 from ..processes.survey_question import ask_survey
+from .checks import check_conditions
 from .condition import Condition, Member
 from .fingerprints import agent_fingerprints, fingerprint
 from .keys import Agents, Keys
@@ -66,6 +67,19 @@ class Settled(NamedTuple):
 UNSETTLED = Settled()
 
 
+@dataclass
+class Listed(Generic[Agent]):
+    """A student or a teacher, as one value of each of its table's sweeps makes it."""
+
+    settings: Agent
+    swept: dict[str, float]
+    names: set[str]  # its own, and that of its table
+    students: list[str] | None  # a teacher's, if it does not teach all
+
+    def teaches(self, student: "Listed[StudentSettings]") -> bool:
+        return self.students is None or not student.names.isdisjoint(self.students)
+
+
 class Experiment:
     """Takes the keys of an experiment file. Relative paths in them start from `folder`."""
 
@@ -92,15 +106,31 @@ class Experiment:
         self.budgets = list(dict.fromkeys(_listed(self.keys.budget)))
         self._students = self._agents(STUDENTS, self.keys.student, "student")
         self._teachers = self._agents(TEACHERS, self.keys.teacher, "teacher")
-        self.keys.check_size(len(self._students) * len(self._teachers) * len(self.budgets))
+        self.keys.check_size(
+            sum(len(self._taught_by(own)) for own in self._teachers) * len(self.budgets)
+        )
         self.conditions = [
-            Condition(student, teacher, budget, self._members(teacher, budget), swept | also_swept)
-            for student, swept in self._students
-            for teacher, also_swept in self._teachers
-            for budget in self._budgets_of(teacher)
+            Condition(
+                student.settings,
+                teacher.settings,
+                budget,
+                self._members(teacher.settings, budget),
+                student.swept | teacher.swept,
+            )
+            for student in self._students
+            for teacher in self._teachers
+            if teacher.teaches(student)
+            for budget in self._budgets_of(teacher.settings)
         ]
-        for condition in self.conditions:
-            self._check_condition(condition)
+        taught = {condition.student.name for condition in self.conditions}
+        if alone := [
+            own.settings.name for own in self._students if own.settings.name not in taught
+        ]:
+            raise BadInput(f"no teacher has {alone[0]!r} among its `students`")
+        for member in self.members:
+            if isinstance(member.teacher, Learner) and member.teacher.trained_with:
+                self.student_named(member.teacher.trained_with)
+        check_conditions(self.conditions, self.task, self.keys)
 
     @classmethod
     def from_file(cls, path: str | PathLike[str], assignments: Iterable[str] = ()) -> Self:
@@ -161,8 +191,12 @@ class Experiment:
             "task": TASKS.table(self.task),
             "budget": self.budgets,
             "expert": EXPERTS.table(self.expert),
-            "student": [STUDENTS.table(student) for student, _ in self._students],
-            "teacher": [self._filled_teacher(teacher) for teacher, _ in self._teachers],
+            "student": [STUDENTS.table(student.settings) for student in self._students],
+            "teacher": [
+                self._filled_teacher(own.settings)
+                | ({"students": self._taught_by(own)} if own.students else {})
+                for own in self._teachers
+            ],
         }
         del keys["episodes" if self.keys.in_steps else "steps"]
         if not self.keys.save_students:  # earlier runs lack the key
@@ -198,7 +232,7 @@ class Experiment:
         return expert
 
     def student_named(self, name: str) -> StudentSettings:
-        students = {student.name: student for student, _ in self._students}
+        students = {own.settings.name: own.settings for own in self._students}
         if name not in students:
             raise BadInput(
                 f"trained_with: no student is called {name!r}{suggestion(name, students)}"
@@ -266,63 +300,45 @@ class Experiment:
         named = {"id": name.strip()} if colon else {}
         return kinds.load(Spec(family, suited | named | table), where).resolved(self.folder)
 
-    def _agents(
-        self, kinds: Registry[Agent], tables: Agents, role: str
-    ) -> list[tuple[Agent, dict[str, float]]]:
+    def _agents(self, kinds: Registry[Agent], tables: Agents, role: str) -> list[Listed[Agent]]:
         agents = []
-        for number, table in enumerate(_listed(tables)):
-            where = f"{role}.{number}"
-            for variant, swept in sweep(kinds, as_table(table), where):
+        for number, given in enumerate(_listed(tables)):
+            where, table = f"{role}.{number}", as_table(given)
+            students = (
+                _listed(table.pop("students"))
+                if role == "teacher" and "students" in table
+                else None
+            )
+            for variant, swept in sweep(kinds, table, where):
                 agent = self._settings(kinds, variant, where, self._defaults)
-                name = agent.name or agent.default_name(kinds.spec(agent).kind)
+                name = plain = agent.name or agent.default_name(kinds.spec(agent).kind)
                 for key in [key for key, value in swept.items() if isinstance(value, list)]:
                     name += f" {key}={'x'.join(map(str, swept.pop(key)))}"
                 short = name + "".join(f" {key}={value:g}" for key, value in swept.items())
                 name += "".join(f" {key}={all_digits(value)}" for key, value in swept.items())
                 self.short_names[name] = short
                 columns = {f"{role}_{key}": float(value) for key, value in swept.items()}
-                agents.append((replace(agent, name=name), columns))
+                agents.append(Listed(replace(agent, name=name), columns, {name, plain}, students))
             if len(agents) > MAX_CONDITIONS:
                 raise BadInput(f"too many {role}s: the limit is {MAX_CONDITIONS:,} conditions")
-        name, count = Counter(agent.name for agent, _ in agents).most_common(1)[0]
+        name, count = Counter(own.settings.name for own in agents).most_common(1)[0]
         if count > 1:
             raise BadInput(f"{count} {role}s are called {name!r}: give each a `name` of its own")
         return agents
 
+    def _taught_by(self, teacher: Listed[TeacherSettings]) -> list[str]:
+        known = sorted({name for student in self._students for name in student.names})
+        for name in [] if teacher.students is None else teacher.students or [""]:
+            if name not in known:
+                raise BadInput(
+                    f"teacher {teacher.settings.name!r}: students: no student is called "
+                    f"{name!r:.60}{suggestion(str(name), known)}"
+                )
+        return [own.settings.name for own in self._students if teacher.teaches(own)]
+
     def _budgets_of(self, teacher: TeacherSettings) -> list[int]:
         own = teacher.own_budget(self.world)
         return self.budgets if own is None else [own]
-
-    def _check_condition(self, condition: Condition) -> None:
-        student, teacher = condition.student, condition.teacher
-        for member, budget, expert in condition.members:
-            if isinstance(expert, Nobody) and budget and member.advises and not member.program():
-                raise BadInput(f'teacher {member.name!r} needs an expert, and its expert is "none"')
-            if member.sees_frames() and not self.task.renders():
-                raise BadInput(
-                    f"teacher {member.name!r} needs frames, which this task cannot render"
-                )
-            if isinstance(member, Person):
-                self._check_person(member, condition)
-            if isinstance(member, Learner) and member.trained_with:
-                self.student_named(member.trained_with)
-        if self.keys.sessions % teacher.class_size:
-            raise BadInput(f"sessions must be a multiple of the class_size of {teacher.name!r}")
-        student.check_fits(self.world)
-        if self.keys.save_students and not (student.can_be_saved or student.program()):
-            raise BadInput(
-                f"save_students: {student.name!r} cannot be saved; sarsa, q-learning and dqn can"
-            )
-        if student.looks_ahead() and self.task.model() is None:
-            raise BadInput(f"student {student.name!r} needs look-ahead, which this task lacks")
-
-    def _check_person(self, person: Person, condition: Condition) -> None:
-        if sum(isinstance(own.teacher, Person) for own in self.members) > 1:
-            raise BadInput("a person teaches one student with one budget: give one of each")
-        if person is not condition.teacher:
-            raise BadInput("a person cannot be a member of a vote")
-        if person.actions and len(person.actions) != self.world.actions:
-            raise BadInput(f"teacher {person.name!r}: actions needs {self.world.actions} names")
 
 
 def _listed(value: Any) -> list[Any]:

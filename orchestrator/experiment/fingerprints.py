@@ -66,7 +66,9 @@ def without_absolute_paths(value: Any, home: Path, key: str = "") -> Any:
 
 
 def _short(table: Table, short_names: dict[str, str]) -> Table:
-    return table | {"name": short_names[table["name"]]}
+    """Whom else a teacher teaches changes no condition."""
+    own = {key: value for key, value in table.items() if key != "students"}
+    return own | {"name": short_names[table["name"]]}
 
 
 def _by_content(filled: Table) -> Table:

@@ -29,10 +29,14 @@ class Shown(NamedTuple):
 
 
 def arrange(runs: Sequence[FinishedRun], chosen: Chosen) -> list[Shown]:
-    """A panel for each task, student and budget, and a line for each teacher, as far as fits."""
+    """A panel for each task, student and budget, and a line for each teacher, as far as fits.
+
+    Students that have one teacher each are methods to compare, and so share a panel.
+    """
     several_tasks = len({condition.task for _, condition in chosen}) > 1
-    one_teacher = len({c.teacher for _, c in chosen if c.kind != "none"}) <= 1
-    students_are_lines = one_teacher and len({c.student for _, c in chosen}) > 1
+    pairs = {(c.student, c.teacher) for _, c in chosen if c.kind != "none"}
+    one_teacher_each = len(pairs) == len({student for student, _ in pairs})
+    students_are_lines = one_teacher_each and len({c.student for _, c in chosen}) > 1
     by_panel: dict[str, list[Shown]] = defaultdict(list)
     for run, condition in chosen:
         panel = f"{condition.task}, " * several_tasks + f"budget {condition.budget}"

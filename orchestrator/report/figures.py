@@ -100,7 +100,8 @@ def learning(shown: Sequence[Shown], unaided: bool, drawing: Drawing) -> tuple[F
         lines = curves(SMOOTH_POINTS)
         smoothed = f" The curves are noisy, so each point is the mean of 1/{SMOOTH_POINTS} of them."
     levels = {s.panel: _levels(s.run, measure) for s in shown}
-    labels = f"{unit.capitalize()} played", f"{measure.capitalize()} per episode"
+    what = f"unaided {measure}" if unaided else f"{measure} per episode"
+    labels = f"{unit.capitalize()} played", what.capitalize()
     alike = len({s.condition.task for s in shown}) == 1
     return curve_panels(lines, *labels, drawing.width, levels, alike), smoothed
 
@@ -193,7 +194,8 @@ def logged_measures(shown: Sequence[Shown], width: float) -> Figure | None:
 def spending(shown: Sequence[Shown], width: float) -> Figure:
     def curves(run: FinishedRun) -> pl.DataFrame:
         with run.reading("ledger"):  # the episodes have been read by now
-            return spending_curves(run.scan("episodes"), run.scan("ledger"), run.manifest)
+            spent = spending_curves(run.scan("episodes"), run.scan("ledger"), run.manifest)
+        return spent.with_columns(pl.col("advice_low", "advice_high").clip(0, pl.col("budget")))
 
     figure = curve_panels(_lines(shown, curves), "Steps played", "Advice given", width)
     for panel in figure.axes:  # most is spent in the first episodes

@@ -10,7 +10,7 @@ from ..results.finished_run import FinishedRun
 from ..results.statistics import estimate, shared_unit, with_units
 from ..results.summary import differences
 from ..storage.manifest import KEY, ConditionRecord
-from .tables import MAX_NAMED, TextTable, headline_of, once_each, with_interval
+from .tables import MAX_NAMED, TextTable, headline_of, name_of, once_each, with_interval
 
 RIVALS = 12  # the next best conditions, with which the best is compared
 
@@ -28,7 +28,7 @@ def findings(run: FinishedRun) -> list[str]:
         return []
     (best, row), others = ranked[0], [condition for condition, _ in ranked[1 : RIVALS + 1]]
     what = f"{measure.removeprefix('unaided_')} an episode{', unaided' * run.evaluated}"
-    said = [f"The best condition is {_name(best)}, with {with_interval(row, measure)} {what}."]
+    said = [f"The best condition is {name_of(best)}, with {with_interval(row, measure)} {what}."]
     if run.manifest.experiment["sessions"] < 2:
         return [*said, "One session cannot show whether any difference is clear."]
 
@@ -41,7 +41,7 @@ def findings(run: FinishedRun) -> list[str]:
         said.append(f"It cannot be told apart from {_names(close)}.")
     else:
         whom = "every other" if len(ranked) <= RIVALS + 1 else f"the next {RIVALS}"
-        said.append(f"It is clearly ahead of {whom}. The nearest is {_name(others[0])}.")
+        said.append(f"It is clearly ahead of {whom}. The nearest is {name_of(others[0])}.")
     advised = [(c, own) for c, own in ranked if own[f"{measure}_vs_none"] is not None]
     verdicts = {sign: "Clearly better than no advice", -sign: "Clearly worse than no advice"}
     for direction, verdict in (verdicts | {0: "Not clearly different from no advice"}).items():
@@ -59,13 +59,9 @@ def _direction(row: dict[str, Any], name: str) -> int:
     return int(low > 0) - int(high < 0)
 
 
-def _name(condition: ConditionRecord) -> str:
-    return f"{condition.student} with no advice" if condition.kind == "none" else condition.label
-
-
 def _names(conditions: list[ConditionRecord]) -> str:
     more = f"; and {len(conditions) - MAX_NAMED:,} more" * (len(conditions) > MAX_NAMED)
-    return "; ".join(map(_name, conditions[:MAX_NAMED])) + more
+    return "; ".join(map(name_of, conditions[:MAX_NAMED])) + more
 
 
 def statistics_table(
@@ -74,19 +70,22 @@ def statistics_table(
     table = once_each(comparison.statistics(run, threshold, baseline), run)
     scored = comparison.scale_of(run) == "score"
     columns = {"Area": "area", "Final": "final", "Jump-start": "jump_start"}
-    caption = f"The student unaided, as a {'score' if scored else 'reward'}, with 95% intervals. "
+    caption = (
+        f"{run.manifest.conditions[0].task}, {run.manifest.experiment['sessions']:,} sessions: the "
+        f"student unaided, as a {'score' if scored else 'reward'}, with 95% intervals. "
+    )
     if "reached" in table.columns:
         level = comparison.USUAL_THRESHOLD if threshold is None else threshold
         columns |= {f"Reached {level:g}": "reached", "Median steps to it": "steps_to_threshold"}
         caption += "A median is missing where half of the sessions never got there. "
-    return _table(title, caption + _BEATS, table, columns | _POOLED)
+    return _table(title, caption + _BEATS, table, columns | _POOLED, ".2f" if scored else ".1f")
 
 
 def across_tasks_table(runs: Sequence[FinishedRun], baseline: comparison.Baseline) -> TextTable:
     table = once_each(comparison.compare(runs, baseline), runs[0])
     tasks = ", ".join(run.manifest.conditions[0].task for run in runs)
     caption = f"Scores on {tasks}, with 95% intervals from resampling within each. {_BEATS}"
-    return _table("Across tasks", caption, table, _POOLED)
+    return _table("Across tasks", caption, table, _POOLED, ".2f")
 
 
 def budgets_table(run: FinishedRun, title: str, threshold: float | None) -> TextTable | None:
@@ -123,10 +122,12 @@ _POOLED = {"Interquartile mean": "iqm", "Beats the baseline": "beats"}
 _BEATS = "The last column is the chance that a session beats one of the baseline."
 
 
-def _table(title: str, caption: str, table: pl.DataFrame, columns: dict[str, str]) -> TextTable:
-    forms = {"reached": ".0%", "steps_to_threshold": ",.0f"}
+def _table(
+    title: str, caption: str, table: pl.DataFrame, columns: dict[str, str], form: str
+) -> TextTable:
+    forms = {"reached": ".0%", "steps_to_threshold": ",.0f", "beats": ".2f"}
     rows = [
-        [*_labels(row), *(_range(row, name, forms.get(name, ".2f")) for name in columns.values())]
+        [*_labels(row), *(_range(row, name, forms.get(name, form)) for name in columns.values())]
         for row in table.iter_rows(named=True)
     ]
     return TextTable(title, caption, ["Student", "Teacher", "Budget", *columns], rows, 2)

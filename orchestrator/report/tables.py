@@ -13,6 +13,7 @@ from rich.text import Text
 
 from ...protocol.support.settings import all_digits
 from ..results.finished_run import FinishedRun
+from ..storage.manifest import ConditionRecord
 
 MAX_NAMED = 6  # conditions in one remark
 
@@ -43,7 +44,7 @@ def once_each(table: pl.DataFrame, run: FinishedRun) -> pl.DataFrame:
     silent = [c for c in run.manifest.conditions if c.kind == "none"]
     is_silent = pl.col("teacher").is_in(list({c.teacher for c in silent}))
     shown = table.filter(~is_silent | (pl.col("budget") == pl.first("budget").over("teacher")))
-    return shown.with_columns(any_budget=is_silent & (len({c.budget for c in silent}) > 1))
+    return shown.with_columns(any_budget=is_silent)
 
 
 def summary_table(
@@ -113,6 +114,8 @@ def remarks(run: FinishedRun) -> list[str]:
             f"The step cap of {manifest.imposed_cap:,}, which is not the task's own, cut "
             f"{cut[0]:,} episodes{evaluations}. `task.step_cap` sets it."
         )
+    if run.evaluated and manifest.experts and "score" not in run.summary.columns:
+        said.append("This run has no score, since no expert earned more than random play.")
     if short := run.sessions["reward"].null_count():
         said.append(
             f"{short:,} sessions ended no episode, so the means in training leave them out."
@@ -123,11 +126,11 @@ def remarks(run: FinishedRun) -> list[str]:
             continue
         if row["diverged"]:
             said.append(
-                f"{condition.label} diverged in {row['diverged']:,} of {row['sessions']:,} "
+                f"{name_of(condition)} diverged in {row['diverged']:,} of {row['sessions']:,} "
                 "sessions: its values blew up, and a smaller step size may help."
             )
         elif random and _reached(row) <= random.reward + 2 * random.reward_error:
-            as_random.append(condition.label)
+            as_random.append(name_of(condition))
         if condition.budget and not row["advice"] and condition.kind != "none":
             settings = "".join(f" Its {k} was {all_digits(v)}." for k, v in condition.tuned.items())
             label = "{teacher} gave {student} no advice at budget {budget}.".format(**condition.key)
@@ -139,6 +142,10 @@ def remarks(run: FinishedRun) -> list[str]:
             f"episode: {'; '.join(as_random[:MAX_NAMED])}{more}."
         )
     return said
+
+
+def name_of(condition: ConditionRecord) -> str:
+    return f"{condition.student} with no advice" if condition.kind == "none" else condition.label
 
 
 def _reached(row: dict[str, Any]) -> float:

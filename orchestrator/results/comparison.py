@@ -22,6 +22,7 @@ from .summary import score_of
 
 USUAL_THRESHOLD = 0.9  # a score
 RESAMPLES = 5000
+FEWEST_RESAMPLED = 5  # units; resampling fewer gives an interval that is far too narrow
 METHOD = ("student", "teacher", "budget")
 
 Baseline = Mapping[str, object] | None
@@ -141,7 +142,7 @@ def _bootstrapped(name: str, statistic: Callable[..., Any], samples: list[Array]
 
     value = float(statistic(*samples)) if samples else None
     low = high = None
-    if min(map(len, samples), default=0) > 1:
+    if min(map(len, samples), default=0) >= FEWEST_RESAMPLED:
         options: dict[str, Any] = {"method": "percentile", "random_state": 0, "vectorized": True}
         batch = max(10**6 // sum(map(len, samples)), 1)
         with warnings.catch_warnings(action="ignore"):  # of sessions that are all alike

@@ -258,7 +258,9 @@ def test_the_headline_is_the_student_unaided(tmp_path, capsys):
     printed = capsys.readouterr().out
     assert "+0.0 ± 0.0" in printed
     assert f"{row['steps_vs_none']:.1f}" not in printed
-    assert "no better than random play, which earns -500 an episode: sarsa with none" in printed
+    assert (
+        "no better than random play, which earns -500 an episode: sarsa with no advice" in printed
+    )
 
 
 def test_final_and_paired_unaided_measures_come_from_the_evaluations(reference):
@@ -326,3 +328,12 @@ def test_more_lanes_than_the_memory_holds_are_not_used(monkeypatch):
 def test_records_that_travel_in_many_parts_are_the_same(reference, tmp_path, monkeypatch):
     monkeypatch.setattr(referee_setup, "PART_BYTES", 300)
     assert_same(run(Experiment(**KEYS), tmp_path, transport="fused", report=False), reference)
+
+
+def test_a_long_run_writes_its_progress_to_a_log(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("tutelage.orchestrator.progress.LINE_EVERY", 0)
+    experiment = Experiment(sessions=2, episodes=3, teacher="none")
+    run(experiment, tmp_path / "quiet", transport="direct", report=False, progress=False)
+    assert not capsys.readouterr().err
+    run(experiment, tmp_path / "logged", transport="direct", report=False)
+    assert "Teaching: 100%" in capsys.readouterr().err

@@ -46,6 +46,29 @@ def test_a_swept_condition_is_labelled_and_is_the_condition_run_alone(tmp_path):
         assert_frame_equal(own.select(names), getattr(alone, table).select(names))
 
 
+def test_a_teacher_teaches_only_its_students_and_may_gain_more(tmp_path):
+    students = [{"kind": "sarsa", "alpha": [0.1, 0.2]}, "random"]
+
+    def play(*taught):
+        teachers = [{"kind": "none", "students": "random"}, {"kind": "early", "students": taught}]
+        experiment = Experiment(**SMALL, student=students, teacher=teachers)
+        assert Experiment(**experiment.filled()).fingerprints() == experiment.fingerprints()
+        return run(experiment, tmp_path, **OPTIONS)
+
+    first = play("sarsa")
+    assert first.summary.select("student", "teacher").rows() == [
+        ("sarsa alpha=0.1", "early"),
+        ("sarsa alpha=0.2", "early"),
+        ("random", "none"),
+    ]
+    assert len(first.figures()["learning"].axes) == 1
+    assert play("sarsa", "random").summary.height == 4
+    with pytest.raises(BadInput, match=r"no student is called 'sarse'.*sarsa"):
+        play("sarse")
+    with pytest.raises(BadInput, match=r"no teacher has 'sarsa alpha=0\.2'"):
+        play("sarsa alpha=0.1")
+
+
 def test_several_lists_give_every_combination():
     student = {"kind": "sarsa", "name": "s", "alpha": [0.1, 0.2], "lambda": [0, 0.5, 1]}
     experiment = Experiment(student=student, teacher={"kind": "none"}, budget=[1, 2])
@@ -97,7 +120,7 @@ def test_a_dry_run_counts_what_is_stored_and_refuses_what_a_run_would(tmp_path, 
     run(Experiment(**keys), tmp_path, **OPTIONS)
     before = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
     print_plan(Experiment(**keys | {"sessions": 5}), tmp_path, False)
-    assert ["sarsa", "none", "100", "2", "3"] in rows_of(capsys.readouterr().out)
+    assert ["sarsa", "none", "any", "2", "3"] in rows_of(capsys.readouterr().out)
     with pytest.raises(BadInput, match="'seed' differs"):
         print_plan(Experiment(**keys, seed=1), tmp_path, False)
     assert {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")} == before

@@ -137,6 +137,19 @@ def at_random(env, session):
             session.log(advised=info["advised"], action=info["action"])
 
 
+def counting_its_steps(env, session):
+    env.reset()
+    for _ in range(session.steps):
+        if any(env.step(0)[2:4]):
+            env.reset()
+    (session.folder / "model").write_text("saved")
+
+
+def test_the_code_after_a_loop_that_counts_its_steps_runs(tmp_path):
+    results = play(tmp_path, counting_its_steps, evaluate_every=0)
+    assert (results.folder_of(0) / "model").read_text() == "saved"
+
+
 def test_a_learner_is_told_what_happened_and_evaluation_changes_nothing(tmp_path):
     student = {"kind": at_random, "may_ask": True, "options": {"asks": True}}
     results = play(tmp_path / "a", student, episodes=12, sessions=2, budget=5)
