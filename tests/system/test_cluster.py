@@ -106,8 +106,9 @@ def test_trainings_and_a_gymnasium_task_give_the_results_of_a_local_run(cluster,
     keys = KEYS | {"task": task, "sessions": 4, "teacher": teachers}
     run(Experiment(**keys), tmp_path / "here", report=False)
     experiment = Experiment(tmp_path / "on no worker", **keys)
-    results = run(experiment, tmp_path / "there", client=cluster.client, report=False)
-    assert_identical(tmp_path / "there", tmp_path / "here")
+    there = tmp_path / "apart/there"  # not beside the first run, whose expert it would copy
+    results = run(experiment, there, client=cluster.client, report=False)
+    assert_identical(there, tmp_path / "here")
     assert results.episodes.filter(teacher="sarsa", episode=0)["training"].to_list() == [0, 1, 0, 1]
     assert set(results.ledger.filter(teacher="vote")["giver"]) == {"early 0", "random 1"}
 

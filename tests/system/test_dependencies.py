@@ -30,11 +30,12 @@ def test_a_gymnasium_task_with_its_report_here_and_on_dask(tmp_path):
     succeeds("report", "here", "--figures", "figures", cwd=tmp_path)
     assert (tmp_path / "figures/learning.pdf").read_bytes().startswith(b"%PDF")
 
+    # Not beside the first run, whose expert it would copy.
     certificate = make_certificate(tmp_path / "cluster.pem")
     with dask_cluster(tmp_path, "ash", tls=certificate) as cluster:
-        options = ["--out", "there", "--scheduler", cluster.address, *tls_flags(certificate)]
+        options = ["--out", "apart/there", "--scheduler", cluster.address, *tls_flags(certificate)]
         succeeds("run", file, *options, cwd=tmp_path)
-    assert_identical(tmp_path / "there", tmp_path / "here")
+    assert_identical(tmp_path / "apart/there", tmp_path / "here")
 
 
 def test_the_built_in_task_with_a_progress_bar(tmp_path, monkeypatch):
