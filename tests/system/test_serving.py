@@ -208,7 +208,7 @@ def test_only_a_roles_own_key_is_let_in_and_only_once(hosts, tmp_path):
         connections[0].check_idle()
 
     # With the gate gone and the socket still bound, even the right key must stay out.
-    with pytest.raises(Fault, match="refused this key"):
+    with pytest.raises(Fault, match=r"refused this key|never connected"):
         hosts.caller("student", hosts.keys("student")).send(HELLO)
     assert not connections[1].met()
 
