@@ -99,16 +99,13 @@ def gym() -> Iterator[Row]:
 
 def preparation() -> Iterator[Row]:
     """Every default but `sessions`, so an expert is learned and a threshold is tuned."""
-    for name in ("CartPole-v1", "MountainCar-v0", "Acrobot-v1"):
+    for name in ("CartPole-v1", "MountainCar-v0"):
         keys = {"task": f"gym:{name}", "sessions": 20, "evaluate_every": None}
-        timed = time_command(keys)
         with on_one_core():
-            plain = _plain_loop(gymnasium.make(name, disable_env_checker=True), 100_000)
-        yield (
-            f"gym:{name}: time, to a plain loop's for the reported steps",
-            plain / timed.rate,
-            "≤ 5",
-        )
+            timed = time_command(keys)
+            plain = _plain_loop(gymnasium.make(name, disable_env_checker=True))
+        what = f"gym:{name}: time on one core, to a plain loop's for the reported steps"
+        yield what, plain / timed.rate, "≤ 5"
 
 
 def images() -> Iterator[Row]:

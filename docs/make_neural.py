@@ -28,16 +28,16 @@ SUITES = {
         {"CartPole-v1": 30_000, "Acrobot-v1": 30_000, "LunarLander-v3": 60_000},
         100,
         2000,
-        ["imitate", "margin", "wrong", "baselines", "small baselines"],
+        ["imitate", "wrong", "baselines"],
     ),
     "images": Suite(
-        {"MinAtar/Breakout-v1": 100_000, "MinAtar/SpaceInvaders-v1": 100_000},
+        {"MinAtar/Breakout-v1": 100_000},
         500,
         10_000,
         ["imitate", "baselines"],
     ),
 }
-IMITATE, MARGIN = ({"kind": "dqn", "name": name, "advice": name} for name in ("imitate", "margin"))
+IMITATE = {"kind": "dqn", "name": "imitate"}
 WRONG = {"kind": "regret", "name": "wrong", "noise": 1.0}
 BASELINES = [
     {"kind": "dqn", "name": "early", "advice": "informed"},
@@ -52,10 +52,8 @@ BASELINES = [
 def keys_of(group: str, suite: Suite) -> dict[str, Any]:
     student, teacher, budget = {
         "imitate": (IMITATE, ["none", "regret"], [suite.small, suite.large]),
-        "margin": (MARGIN, "regret", suite.small),
         "wrong": (IMITATE, WRONG, suite.small),
         "baselines": (BASELINES, "early", suite.large),
-        "small baselines": (BASELINES, "early", suite.small),
     }[group]
     return {"student": student, "teacher": teacher, "budget": budget}
 
