@@ -27,6 +27,7 @@ from .sampling import unadvised
 
 TRIALS = 20  # episodes on which learners are compared
 CHECKS = 20  # evaluations of a learner that may stop early
+EPISODES_FOR_A_CHECK = 5 * TRIALS  # with tiles, whose evaluations cost as much as their training
 
 
 class LearningPlan(NamedTuple):
@@ -97,11 +98,14 @@ def learning_plan(experiment: Experiment, settings: Learned) -> LearningPlan:
     student.check_fits(experiment.world)
     if not student.can_be_saved:
         raise BadInput("expert.student must be of the kind sarsa, q-learning or dqn")
-    length, best = settings.steps or settings.episodes, student.keeping_best()
-    task = experiment.task
-    enough = task.good_reward() if best or task.good_episodes_are_long() else None
-    checks = min(CHECKS, length) if best or enough is not None else 1
-    return LearningPlan(best or student, length, checks, enough)
+    length, task = settings.steps or settings.episodes, experiment.task
+    if best := student.keeping_best():
+        return LearningPlan(best, length, min(CHECKS, length), task.good_reward())
+    if task.good_reward() is None or not task.good_episodes_are_long():
+        return LearningPlan(student, length, 1, None)
+    episodes = length // experiment.world.step_cap if settings.steps else length
+    checks = min(max(episodes // EPISODES_FOR_A_CHECK, 1), CHECKS)
+    return LearningPlan(student, length, checks, task.good_reward())
 
 
 def _best_learner(keeps_best: bool, outcome: Outcome) -> dict[tuple[float, int], Arrays]:
