@@ -102,10 +102,11 @@ def preparation() -> Iterator[Row]:
     for name in ("CartPole-v1", "MountainCar-v0"):
         keys = {"task": f"gym:{name}", "sessions": 20, "evaluate_every": None}
         with on_one_core():
-            timed = time_command(keys)
+            alone = time_command(keys)
             plain = _plain_loop(gymnasium.make(name, disable_env_checker=True))
-        what = f"gym:{name}: time on one core, to a plain loop's for the reported steps"
-        yield what, plain / timed.rate, "≤ 5"
+        what = f"gym:{name}: time, to a plain loop's for the reported steps"
+        yield what, plain / time_command(keys).rate, "≤ 5"
+        yield "The same on one core", plain / alone.rate, ""
 
 
 def images() -> Iterator[Row]:

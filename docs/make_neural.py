@@ -28,7 +28,7 @@ SUITES = {
         {"CartPole-v1": 30_000, "Acrobot-v1": 30_000, "LunarLander-v3": 60_000},
         100,
         2000,
-        ["imitate", "wrong", "baselines"],
+        ["imitate", "margin", "wrong", "baselines"],
     ),
     "images": Suite(
         {"MinAtar/Breakout-v1": 100_000},
@@ -37,7 +37,7 @@ SUITES = {
         ["imitate", "baselines"],
     ),
 }
-IMITATE = {"kind": "dqn", "name": "imitate"}
+IMITATE, MARGIN = ({"kind": "dqn", "name": name, "advice": name} for name in ("imitate", "margin"))
 WRONG = {"kind": "regret", "name": "wrong", "noise": 1.0}
 BASELINES = [
     {"kind": "dqn", "name": "early", "advice": "informed"},
@@ -52,6 +52,7 @@ BASELINES = [
 def keys_of(group: str, suite: Suite) -> dict[str, Any]:
     student, teacher, budget = {
         "imitate": (IMITATE, ["none", "regret"], [suite.small, suite.large]),
+        "margin": (MARGIN, "regret", suite.small),
         "wrong": (IMITATE, WRONG, suite.small),
         "baselines": (BASELINES, "early", suite.large),
     }[group]
