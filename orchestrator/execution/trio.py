@@ -83,7 +83,7 @@ class Trio:
                 self.limits = ready.max_lanes
         return self.limits
 
-    def play(self, batch: Batch, colocated: bool) -> Iterator[Progress | Done]:
+    def play(self, batch: Batch, colocated: bool = False) -> Iterator[Progress | Done]:
         self.max_lanes()
         with self._at_work():
             with self.connection.starting():
