@@ -327,8 +327,10 @@ class Experiment:
         return agents
 
     def _taught_by(self, teacher: Listed[TeacherSettings]) -> list[str]:
+        if teacher.students is None:
+            return [own.settings.name for own in self._students]
         known = sorted({name for student in self._students for name in student.names})
-        for name in [] if teacher.students is None else teacher.students or [""]:
+        for name in teacher.students or [""]:
             if name not in known:
                 raise BadInput(
                     f"teacher {teacher.settings.name!r}: students: no student is called "

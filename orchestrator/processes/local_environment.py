@@ -33,6 +33,7 @@ def main(sockets: str, records: str, *agents: str) -> None:
 
 
 def _student(begin: Begin) -> BuiltStudent:
+    """The agents are imported only for a colocated batch, which many trios never play."""
     from ...agents.students import make_student
 
     return make_student(begin)

@@ -55,20 +55,17 @@ def busy(allowance: float | None) -> Iterator[None]:
         ACTIVITY.allow(before)
 
 
-class running:
+@contextmanager
+def running(code: str, label: str, allowance: float = TO_CALL) -> Iterator[None]:
     """Run some `code`, as run.json names it. What it raises becomes a fault of `label`."""
-
-    def __init__(self, code: str, label: str, allowance: float = TO_CALL) -> None:
-        self.code, self.label, self.allowance = code, label, allowance
-
-    def __enter__(self) -> None:
-        watch_as(self.code)
-        self.before = ACTIVITY.allow(self.allowance)
-
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        ACTIVITY.allow(self.before)
-        if isinstance(error, Exception | SystemExit) and not isinstance(error, Fault | BadInput):
-            raise failure(self.label, error) from error
+    watch_as(code)
+    try:
+        with busy(allowance):
+            yield
+    except (Fault, BadInput):
+        raise
+    except (Exception, SystemExit) as error:
+        raise failure(label, error) from error
 
 
 def takes(function: Any, parameter: str) -> bool:
