@@ -18,7 +18,7 @@ from ...protocol.support.arrays import Array
 from ..storage.manifest import KEY, ConditionRecord
 from .finished_run import FinishedRun
 from .statistics import estimate, with_units
-from .summary import score_of
+from .summary import score_of, unadvised_in
 
 USUAL_THRESHOLD = 0.9  # a score
 RESAMPLES = 5000
@@ -55,8 +55,7 @@ def statistics(run: FinishedRun, threshold: float | None, baseline: Baseline) ->
         for part in run.parts("evaluations")
     )
     conditions = run.manifest.conditions
-    silent = next((c.key for c in conditions if c.kind == "none"), {"teacher": "", "budget": -1})
-    alone = each.filter(teacher=silent["teacher"], budget=silent["budget"])
+    alone = unadvised_in(each.lazy(), conditions).collect()
     each = each.join(
         alone.select("student", "session", alone="first"),
         on=["student", "session"],

@@ -113,16 +113,23 @@ def differences(
     return estimate(paired.select(*gaps, unit=unit, all=0), ["all"], measures).drop("all")
 
 
+def unadvised_in(sessions: pl.LazyFrame, conditions: list[ConditionRecord]) -> pl.LazyFrame:
+    """Each student's sessions without advice. No budget changes them, so its first will do."""
+    first = {c.student: c for c in reversed(conditions) if c.kind == "none"}
+    keys = pl.LazyFrame([c.key for c in first.values()], sessions.select(KEY).collect_schema())
+    return sessions.join(keys, on=KEY, how="semi", maintain_order="left")
+
+
 def _against_no_advice(
     sessions: pl.LazyFrame, conditions: list[ConditionRecord], measures: list[str]
 ) -> pl.LazyFrame:
     """Each session less the same student's unadvised session on the same seeds."""
-    silent = next(((c.teacher, c.budget) for c in conditions if c.kind == "none"), ("", -1))
-    # No budget changes a session without advice, so one baseline serves them all.
-    baseline = sessions.filter(teacher=silent[0], budget=silent[1])
-    paired = sessions.filter(pl.col("teacher") != silent[0]).join(
-        baseline, on=["student", "session"], suffix="_none", maintain_order="left"
+    paired = sessions.join(
+        unadvised_in(sessions, conditions),
+        on=["student", "session"],
+        suffix="_none",
+        maintain_order="left",
     )
-    return paired.with_columns(
+    return paired.filter(pl.col("teacher") != pl.col("teacher_none")).with_columns(
         (pl.col(name) - pl.col(f"{name}_none")).alias(f"{name}_vs_none") for name in measures
     )

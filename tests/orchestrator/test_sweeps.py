@@ -69,6 +69,21 @@ def test_a_teacher_teaches_only_its_students_and_may_gain_more(tmp_path):
         play("sarsa alpha=0.1")
 
 
+def test_each_student_is_compared_with_its_own_sessions_without_advice(tmp_path):
+    students = ["sarsa", "q-learning"]
+    own = [{"kind": "none", "name": f"{name} alone", "students": name} for name in students]
+    apart, shared = (
+        run(Experiment(**SMALL, student=students, teacher=[*silent, "early"]), folder, **OPTIONS)
+        for silent, folder in ((own, tmp_path / "apart"), (["none"], tmp_path / "shared"))
+    )
+    for found, wanted, column in (
+        (apart.summary, shared.summary, "steps_vs_none"),
+        (apart.statistics(), shared.statistics(), "jump_start"),
+    ):
+        assert found.filter(teacher="early")[column].null_count() == 0
+        assert found[column].to_list() == wanted[column].to_list()
+
+
 def test_several_lists_give_every_combination():
     student = {"kind": "sarsa", "name": "s", "alpha": [0.1, 0.2], "lambda": [0, 0.5, 1]}
     experiment = Experiment(student=student, teacher={"kind": "none"}, budget=[1, 2])
