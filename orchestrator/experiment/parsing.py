@@ -15,7 +15,7 @@ import numpy as np
 
 from ...protocol.errors import BadInput
 from ...protocol.support.script_objects import pack, split_plain
-from ...protocol.support.settings import Registry
+from ...protocol.support.settings import Registry, Settings
 from .script_parts import with_references
 
 MAX_FILE_BYTES = 2**20
@@ -126,10 +126,10 @@ def sweep(
 ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """For every combination: the table with those values, and the values by themselves."""
     kind = str(table.get("kind")).strip().lower()
-    numeric = kinds.find(kind).numeric_keys() if kind in kinds.kinds else set()
+    known = kinds.find(kind) if kind in kinds.kinds else Settings
+    numeric = known.numeric_keys()
     lists = {key: table[key] for key in table if key in numeric and isinstance(table[key], list)}
-    if kind == "dqn" and _is_nested(table.get("hidden")):  # one list is the layers themselves
-        lists["hidden"] = table["hidden"]
+    nested = {key: table[key] for key in known.swept_as_lists if _is_nested(table.get(key))}
     # A program's options may well be lists, so those to sweep have a table of their own.
     options = table.pop("sweep", {}) if kind == "external" else {}
     if not isinstance(options, dict) or lists.keys() & options.keys():
@@ -137,10 +137,9 @@ def sweep(
 
     for key, values in (lists | options).items():
         numbers = isinstance(values, list) and all(isinstance(v, int | float) for v in values)
-        if not (numbers and values) and not (
-            key == "hidden" and key in lists and _is_nested(values)
-        ):
+        if not (numbers and values):
             raise BadInput(f"{where}.{key} = {values!r:.60}: a sweep is a list of numbers")
+    lists |= nested
     if math.prod(map(len, (lists | options).values())) > MAX_CONDITIONS:
         raise BadInput(f"{where} sweeps too many values: the limit is {MAX_CONDITIONS:,}")
 

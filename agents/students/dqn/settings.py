@@ -40,6 +40,7 @@ ASKING: dict[str, dict[str, Any]] = {
 class Dqn(StudentSettings, frozen=True, kw_only=True):
     compiled: ClassVar[bool] = False
     can_be_saved: ClassVar[bool] = True
+    swept_as_lists: ClassVar[tuple[str, ...]] = ("hidden",)
     most_lanes: ClassVar[int] = 32  # more are no faster, and a killed run loses its batches
 
     preset: Literal["none", "rcmp", "state-novelty", "advice-novelty", "air", "sua"] = "none"
