@@ -1,11 +1,12 @@
 """The student `dqn` beside Stable-Baselines3 and rejax, on one core. It needs the `peers` extra.
 
-python benchmarks/neural.py [speed] [images] [learning]
+python benchmarks/neural.py [speed] [images] [preparation] [learning]
 """
 
 import json
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,23 @@ def images() -> None:
         print(f"{sessions} at once: {rate:,.0f}, or {rate / baselines:.1f} times that")
 
 
+def preparation() -> None:
+    """Every default. A first run does little but learn the expert, which the second copies."""
+    for task in ("CartPole-v1", "LunarLander-v3", "MountainCar-v0"):
+        with tempfile.TemporaryDirectory() as folder:
+            times = [time.perf_counter()]
+            for name, keys in (("expert", {"sessions": 1, "steps": 10}), ("reported", {})):
+                experiment = Experiment(task=f"gym:{task}", student="dqn", **keys)
+                run(experiment, Path(folder, name), progress=False, report=False)
+                times.append(time.perf_counter())
+        prepared, reported = np.diff(times)
+        print(
+            f"{task}: preparation takes {prepared:.0f} s, or {prepared / reported:.2f} times as "
+            "long as the reported sessions (target 1)",
+            flush=True,
+        )
+
+
 def learning() -> None:
     """Unaided reward over ten evaluations of two episodes, with its 95% interval."""
     for task, steps in TASKS.items():
@@ -67,7 +85,7 @@ def _interval(rewards: object) -> str:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (speed, images, learning)}
+    measures = {measure.__name__: measure for measure in (speed, images, preparation, learning)}
     with on_one_core():
         for name in sys.argv[1:] or measures:
             measures[name]()

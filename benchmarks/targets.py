@@ -138,20 +138,6 @@ def images() -> Iterator[Row]:
         yield "The same, if that loop seeds each episode as we do", timed.rate / seeded, ""
 
 
-def steps_and_memory() -> Iterator[Row]:
-    keys = {
-        "task": "gym:MinAtar/Breakout-v1",
-        "sessions": 8,
-        "student": "random",
-        "teacher": "none",
-    }
-    short, long = (
-        time_command(keys | {"steps": steps}, "--workers", "1", watch_memory=True)
-        for steps in (3000, 30_000)
-    )
-    yield "Ten times the steps on MinAtar: memory", long.trio_megabytes / short.trio_megabytes, "1"
-
-
 def evaluation() -> Iterator[Row]:
     unadvised = {"teacher": [{"kind": "none"}]}
     for task, keys in {
@@ -166,12 +152,27 @@ def evaluation() -> Iterator[Row]:
 
 
 def growth() -> Iterator[Row]:
-    usual = PLAIN | {"sessions": 200, "student": [{"kind": "sarsa", "advice": "margin"}]}
+    tiled = PLAIN | {"sessions": 200, "student": [{"kind": "sarsa", "advice": "margin"}]}
+    yield from _tenfold("Tiles", tiled, episodes=1000, budget=500, sessions=2000)
+
+
+def neural_growth() -> Iterator[Row]:
+    def stacked(frames: int) -> dict[str, Any]:
+        stack = {"name": "gymnasium.wrappers:FrameStackObservation"}
+        wrappers = [stack | {"kwargs": {"stack_size": frames}}]
+        return {"kind": "gym:MinAtar/Breakout-v1", "wrappers": wrappers}
+
+    keys = {"task": stacked(1), "student": "dqn", "teacher": "none", "sessions": 2, "steps": 2000}
+    yield from _tenfold("dqn on MinAtar", keys, steps=20_000, sessions=20, task=stacked(10))
+
+
+def _tenfold(name: str, usual: dict[str, Any], **larger: Any) -> Iterator[Row]:
     base = time_command(usual, watch_memory=True)
-    for key, value in (("episodes", 1000), ("budget", 500), ("sessions", 2000)):
+    for key, value in larger.items():
         grown = time_command(usual | {key: value}, watch_memory=True)
-        yield f"Ten times the {key}: time", grown.seconds / base.seconds, "≤ 10"
-        yield f"Ten times the {key}: memory", grown.trio_megabytes / base.trio_megabytes, "≤ 10"
+        what = f"{name}, ten times the {'observation' if key == 'task' else key}"
+        yield f"{what}: time", grown.seconds / base.seconds, "≤ 10"
+        yield f"{what}: memory", grown.trio_megabytes / base.trio_megabytes, "≤ 10"
 
 
 def start_up() -> Iterator[Row]:
@@ -220,9 +221,9 @@ BENCHMARKS = (
     gym,
     preparation,
     images,
-    steps_and_memory,
     evaluation,
     growth,
+    neural_growth,
     start_up,
 )
 
