@@ -93,7 +93,7 @@ def stand_in(content: bytes) -> None:
     def play(config, *arguments):
         if config.purpose != "results":
             return real(config, *arguments)
-        _, session, condition = arguments[-1][0][0].tolist()
+        condition, session = arguments[-1][0][0].tolist()
         return (Shard(f"{condition}-{session}.npz", content, [condition]), []), None
 
     engine._play = play

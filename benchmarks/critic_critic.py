@@ -20,6 +20,7 @@ from tutelage.orchestrator.execution.pairings import (
     PreparedTeacher,
     SessionConfig,
     first_sessions,
+    refs_in,
 )
 from tutelage.protocol import rows
 from tutelage.protocol.messages import VERSION, Begin
@@ -54,7 +55,8 @@ def longest_reply() -> None:
     config = SessionConfig(experiment.task, 2, 0, "benchmark")
     teacher = PreparedTeacher(condition.teacher, condition.budget, {"expert": File("none", {})})
     pairing = Pairing(condition.student, (teacher,))
-    refs, _ = next(pack(config, first_sessions(pairing, 10_000), Packing("zmq"), 1, lambda _: {}))
+    sets = first_sessions(pairing, 10_000)
+    refs = refs_in(sets, next(pack(config, sets, Packing("zmq"), 1, lambda _: {}))[0])
     begin = Begin(0, VERSION, config.world, 2, True, config.batch(refs).student)
     role = make_student(begin).role
 

@@ -216,7 +216,7 @@ def _play_missing(
     if (done := stored[played]).any():
         progress.say(f"{done.sum():,} of {done.size:,} sessions were stored already.")
     progress.begin("Teaching", done.size * config.length, done.sum() * config.length)
-    refs = reported_sessions(prepared, tags, ~stored & played[:, None])
+    sets = reported_sessions(prepared, tags, ~stored & played[:, None])
     conditions = dict(zip(tags, experiment.conditions, strict=True))
 
     def take(save: Callable[[shards.Shard], None], batch: Any) -> None:
@@ -230,10 +230,10 @@ def _play_missing(
 
     # A person comes last, so that the page can show the same student with no advice.
     for by_person in (False, True):
-        own = [ref for ref in refs if isinstance(conditions[ref.tag].teacher, Person) == by_person]
+        part = [own for own in sets if isinstance(conditions[own.tag].teacher, Person) == by_person]
         with shards.saving(folder.path) as save:
             reduce = partial(shard_and_files, config.task)
-            context.engine.play(config, own, packing, reduce, partial(take, save))
+            context.engine.play(config, part, packing, reduce, partial(take, save))
 
 
 def _write_results(context: RunContext, prepared: list[list[Pairing]], report: bool) -> "Results":

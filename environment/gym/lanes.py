@@ -81,13 +81,15 @@ class Lanes:
         steps = write_steps(steps, observations, self.world, self.label)
         if self.shared:
             check_unchanged(self.shared, "task")
-        observations["success"] = False
+        successes, episodes = observations["success"], observations["episode"]
+        successes[:] = False
         ended = (observations["terminated"] | observations["truncated"]).nonzero()[0].tolist()
         for row in ended:
-            observations[row].success = self._success(*steps[row][1:])
+            successes[row] = self._success(*steps[row][1:])
+
         # A check takes as long as ten cheap steps. It must come before any session can finish.
         self.ticks += 1
-        last = (moments[2][row] or observations[row].episode == self.last_episode for row in ended)
+        last = (moments[2][row] or episodes[row] == self.last_episode for row in ended)
         if finishing or any(last) or self.ticks % CHECK_EVERY == 0:
             self.guard.check()
 

@@ -5,16 +5,19 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Literal, NamedTuple, Self, cast, get_args
 
+import numpy as np
+
 from ...agents.experts import is_compiled
 from ...agents.students.base import StudentSettings
 from ...environment.tasks.base import TaskSettings
 from ...protocol import rows
 from ...protocol.errors import BadInput
 from ...protocol.messages import MAX_BYTES
+from ...protocol.support.arrays import Array
 from ...protocol.support.file_watch import TASK_CODE
 from ...protocol.support.settings import program_name
 from ..processes.cores import usable_cores, usable_memory
-from .pairings import Pairing, Programs, SessionConfig, SessionRef
+from .pairings import Pairing, Programs, SessionConfig, SessionSet
 
 LANES = 1024  # messages then cost less than the steps that they carry
 PYTHON_LANES = 128  # a task in Python gets there sooner, and its lanes crowd the cache
@@ -48,29 +51,29 @@ class Packing(NamedTuple):
 
 def pack(
     config: SessionConfig,
-    refs: Sequence[SessionRef],
+    sets: Sequence[SessionSet],
     packing: Packing,
     workers: int,
     max_lanes: Callable[[Programs], dict[str, int]],
-) -> Iterator[tuple[list[SessionRef], Transport]]:
-    """Batches of even size that keep every worker busy. Classes stay whole."""
-    by_pairing: dict[Pairing, list[SessionRef]] = defaultdict(list)
-    for ref in refs:
-        by_pairing[ref.pairing].append(ref)
-    groups: dict[tuple[Transport, Hashable], list[Pairing]] = defaultdict(list)
-    for pairing in by_pairing:
-        transport = _transport(config, pairing, packing)
-        groups[transport, _batch_key(config, pairing, transport)].append(pairing)
+) -> Iterator[tuple[Array, Transport]]:
+    """Batches of even size that keep every worker busy, for `refs_in`. Classes stay whole."""
+    groups: dict[tuple[Transport, Hashable], list[int]] = defaultdict(list)
+    for place, (pairing, sessions, _) in enumerate(sets):
+        if len(sessions):
+            transport = _transport(config, pairing, packing)
+            groups[transport, _batch_key(config, pairing, transport)].append(place)
 
-    for (transport, _), pairings in groups.items():
-        first, members = pairings[0], [ref for own in pairings for ref in by_pairing[own]]
-        lanes = _lanes(config, pairings, packing.lanes, transport, workers)
-        share = math.ceil(workers * len(members) / len(refs))
+    total = sum(len(own.sessions) for own in sets)
+    for (transport, _), places in groups.items():
+        pairings, numbers, _ = zip(*(sets[place] for place in places), strict=True)
+        members = np.c_[np.repeat(places, list(map(len, numbers))), np.concatenate(numbers)]
+        first, lanes = pairings[0], _lanes(config, pairings, packing.lanes, transport, workers)
+        share = math.ceil(workers * len(members) / total)
         if any(first.programs):
             lanes = _within_limits(lanes, first.class_size, max_lanes(first.programs))
         elif transport != "fused" and not packing.lanes:
-            sessions = len(members) * first.class_size
-            share = min(share, max(sessions // fewest_lanes(config.task, first.student), 1))
+            trios = len(members) * first.class_size // fewest_lanes(config.task, first.student)
+            share = min(share, max(trios, 1))
         size = max(lanes // first.class_size, 1)
         count = min(math.ceil(len(members) / size / share) * share, len(members))
         # Every count-th session, so that each batch has its share of the long conditions.
@@ -103,7 +106,7 @@ def _isolated(config: SessionConfig, pairing: Pairing) -> frozenset[str]:
 
 def _lanes(
     config: SessionConfig,
-    pairings: list[Pairing],
+    pairings: Sequence[Pairing],
     wanted: int | None,
     transport: Transport,
     workers: int,

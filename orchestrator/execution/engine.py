@@ -8,14 +8,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
-
 from ...protocol.errors import Fault
 from ...protocol.support.arrays import Array
 from ...protocol.support.file_watch import Note
 from .batching import Packing, Transport, pack
 from .outcome import Outcome
-from .pairings import Pairing, Programs, SessionConfig, SessionRef
+from .pairings import Programs, SessionConfig, SessionSet, refs_in
 from .trio import LaunchOptions
 from .worker import Worker, WorkerPool
 
@@ -96,14 +94,12 @@ class Engine:
     def play(
         self,
         config: SessionConfig,
-        refs: Sequence[SessionRef],
+        sets: Sequence[SessionSet],
         packing: Packing,
         reduce: Callable[[Outcome], Result],
         take: Callable[[Result], object],
     ) -> None:
         """Play sessions. A worker reduces each batch's outcome, even if cut short, for `take`."""
-        pairings = list(dict.fromkeys(ref.pairing for ref in refs))
-        numbers = {pairing: number for number, pairing in enumerate(pairings)}
 
         def take_batch(_: object, played: tuple[Result, Fault | None]) -> None:
             result, fault = played
@@ -111,12 +107,10 @@ class Engine:
             if fault is not None:
                 raise fault
 
-        # The pairings hold the experts, so they go in the job, and batches name them by number.
-        batches = (
-            (np.array([(numbers[pairing], *rest) for pairing, *rest in batch]), transport)
-            for batch, transport in pack(config, refs, packing, self.workers, self._max_lanes)
-        )
-        self.each(partial(_play, config, pairings, reduce), batches, take_batch)
+        # The pairings hold the experts, so they go in the job, and the sessions in the batches.
+        common = [own._replace(sessions=own.sessions[:0]) for own in sets]
+        batches = pack(config, sets, packing, self.workers, self._max_lanes)
+        self.each(partial(_play, config, common, reduce), batches, take_batch)
 
     def _max_lanes(self, programs: Programs) -> dict[str, int]:
         limits: dict[str, int] = {}
@@ -132,13 +126,12 @@ def _noting(
 
 def _play(
     config: SessionConfig,
-    pairings: list[Pairing],
+    sets: list[SessionSet],
     reduce: Callable[[Outcome], Result],
     worker: Worker,
     batch: tuple[Array, Transport],
 ) -> tuple[Result, Fault | None]:
-    refs = [SessionRef(pairings[number], *rest) for number, *rest in batch[0].tolist()]
-    outcome = worker.play(config, refs, batch[1])
+    outcome = worker.play(config, refs_in(sets, batch[0]), batch[1])
     return reduce(outcome), outcome.fault
 
 

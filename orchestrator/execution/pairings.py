@@ -117,6 +117,14 @@ class SessionRef(NamedTuple):
     tag: int = 0  # the caller's, to know the results by
 
 
+class SessionSet(NamedTuple):
+    """Many sessions of one pairing. A `SessionRef` for each would be most of a large run's cost."""
+
+    pairing: Pairing
+    sessions: Array
+    tag: int = 0
+
+
 @dataclass(frozen=True)
 class SessionConfig:
     """What a set of sessions has in common."""
@@ -238,16 +246,29 @@ def lanes_of(refs: Sequence[SessionRef]) -> list[SessionRef]:
     ]
 
 
-def first_sessions(pairing: Pairing, count: int, tag: int = 0) -> list[SessionRef]:
-    return [SessionRef(pairing, number, tag) for number in range(0, count, pairing.class_size)]
+def refs_in(sets: Sequence[SessionSet], batch: Array) -> list[SessionRef]:
+    """Each row of the batch has the place of a set, and one of its sessions."""
+    return [SessionRef(sets[own].pairing, number, sets[own].tag) for own, number in batch.tolist()]
+
+
+def sessions_in(pairing: Pairing, numbers: range, tag: int = 0) -> SessionSet:
+    """With a class, those that start one."""
+    sessions = np.array(numbers, int)
+    return SessionSet(pairing, sessions[sessions % pairing.class_size == 0], tag)
+
+
+def first_sessions(pairing: Pairing, count: int) -> list[SessionSet]:
+    return [sessions_in(pairing, range(count))]
 
 
 def reported_sessions(
     prepared: list[list[Pairing]], tags: list[int], wanted: Array
-) -> list[SessionRef]:
+) -> list[SessionSet]:
     """Those that `wanted[condition, session]` marks. They use a teacher's trainings in turn."""
-    return [
-        SessionRef(pairings[number % len(pairings)], number * pairings[0].class_size, tag)
-        for pairings, tag, sessions in zip(prepared, tags, wanted, strict=True)
-        for number in np.flatnonzero(sessions[:: pairings[0].class_size]).tolist()
-    ]
+    sets = []
+    for pairings, tag, marked in zip(prepared, tags, wanted, strict=True):
+        classes = np.flatnonzero(marked[:: pairings[0].class_size])
+        for turn, pairing in enumerate(pairings):
+            if len(own := classes[classes % len(pairings) == turn]):
+                sets.append(SessionSet(pairing, own * pairing.class_size, tag))
+    return sets

@@ -18,7 +18,7 @@ from ...protocol.support.arrays import Array
 from ..execution.batching import Packing
 from ..execution.engine import LocalEngine
 from ..execution.outcome import Outcome
-from ..execution.pairings import SessionRef, reported_sessions
+from ..execution.pairings import reported_sessions, sessions_in
 from ..execution.trio import LaunchOptions
 from ..experiment.experiment import Experiment, Settled
 from ..experiment.fingerprints import tables_in
@@ -112,13 +112,13 @@ def play_again(
             context.found_out(task)
         (pairings,) = prepare(context, [condition])
         first = session - session % record.class_size
-        refs = reported_sessions([pairings], [1], np.arange(first + 1)[None] == first)
+        sets = reported_sessions([pairings], [1], np.arange(first + 1)[None] == first)
         alone = replace(unadvised(context, condition.student), policy=pairings[0].policy)
         config = replace(context.config("results"), film=stored["episode"])
         bar.begin("Playing the session again")
         outcomes: list[Outcome] = []
-        refs.append(SessionRef(alone, session, 0))
-        engine.play(config, refs, Packing("zmq", 1), Outcome.whole, outcomes.append)
+        sets.append(sessions_in(alone, range(session, session + 1)))
+        engine.play(config, sets, Packing("zmq", 1), Outcome.whole, outcomes.append)
 
     takes = {
         tag: _take(outcome, lane, stored["episode"], record if tag else None)

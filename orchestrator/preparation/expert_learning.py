@@ -80,9 +80,9 @@ def _learn(context: RunContext, settings: Learned) -> Arrays:
         if len(best) > 1:
             del best[min(best)]
 
-    refs = first_sessions(unadvised(context, student), settings.learners)
+    sets = first_sessions(unadvised(context, student), settings.learners)
     context.engine.play(
-        config, refs, context.long, partial(_best_learner, bool(student.keeping_best())), take
+        config, sets, context.long, partial(_best_learner, bool(student.keeping_best())), take
     )
     if max(best)[0] == -math.inf:
         step_size = "alpha" if student.compiled else "learning_rate"

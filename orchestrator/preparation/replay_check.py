@@ -13,7 +13,7 @@ from ...protocol.support.file_watch import TASK_CODE
 from ...protocol.support.release import RELEASE
 from ..execution.batching import Packing
 from ..execution.outcome import Outcome
-from ..execution.pairings import SessionRef, reported_sessions
+from ..execution.pairings import SessionSet, reported_sessions
 from ..experiment.experiment import Experiment
 from ..storage import shards
 from ..storage.folder import RunFolder
@@ -55,10 +55,10 @@ def replay_check(context: RunContext, stored: Array, packing: Packing) -> None:
     begun, tags = np.flatnonzero(chosen.any(axis=1)), context.folder.manifest.tags
     conditions = {tags[number]: context.experiment.conditions[number] for number in begun}
     prepared = prepare(context, list(conditions.values()))
-    refs = reported_sessions(prepared, list(conditions), chosen[begun])
+    sets = reported_sessions(prepared, list(conditions), chosen[begun])
 
-    earlier, now = _read(context.folder, chosen), _play(context, refs, packing)
-    differing = [ref for ref in refs if now[ref.tag] != earlier[ref.tag]]
+    earlier, now = _read(context.folder, chosen), _play(context, sets, packing)
+    differing = [own for own in sets if now[own.tag] != earlier[own.tag]]
     for tag, played in _play(context, differing, packing).items():
         label = conditions[tag].label
         if played == now[tag] and not context.unrepeatable:
@@ -71,10 +71,10 @@ def replay_check(context: RunContext, stored: Array, packing: Packing) -> None:
         context.progress.say(f"{label} does not repeat from its seed, so it cannot be checked.")
 
 
-def _play(context: RunContext, refs: list[SessionRef], packing: Packing) -> Samples:
+def _play(context: RunContext, sets: list[SessionSet], packing: Packing) -> Samples:
     config, samples = context.reported_config(), dict[int, list[bytes]]()
-    context.progress.begin("Checking stored sessions", len(refs) * config.length)
-    context.engine.play(config, refs, packing, _first_sessions, samples.update)
+    context.progress.begin("Checking stored sessions", len(sets) * config.length)
+    context.engine.play(config, sets, packing, _first_sessions, samples.update)
     return samples
 
 

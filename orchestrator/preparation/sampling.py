@@ -100,9 +100,9 @@ def practise(context: RunContext, expert: File, episodes: int) -> File:
             context.expert_config("expert practice", 1, large_states=True),
             list[Array](),
         )
-        refs = first_sessions(led_by(context, expert, 0.1, _room(context)), episodes)
+        sets = first_sessions(led_by(context, expert, 0.1, _room(context)), episodes)
         context.engine.play(
-            config, refs, context.short, partial(_visits, config.world), counts.append
+            config, sets, context.short, partial(_visits, config.world), counts.append
         )
         context.visits[key] = File(key, {"counts": np.sum(counts, axis=0)})
     return context.visits[key]
@@ -110,8 +110,8 @@ def practise(context: RunContext, expert: File, episodes: int) -> File:
 
 def _advised_states(context: RunContext, config: SessionConfig, pairing: Pairing) -> Array:
     ledgers: list[Array] = []
-    config, refs = replace(config, large_states=True), first_sessions(pairing, 1)
-    context.engine.play(config, refs, context.short, attrgetter("ledger"), ledgers.append)
+    config, sets = replace(config, large_states=True), first_sessions(pairing, 1)
+    context.engine.play(config, sets, context.short, attrgetter("ledger"), ledgers.append)
     return ledgers[0]
 
 

@@ -14,7 +14,7 @@ from ...protocol.errors import BadInput
 from ...protocol.support.arrays import Arrays
 from ...protocol.support.seeds import derive_seed
 from ..execution.batching import Chosen, Packing, pack
-from ..execution.pairings import File, SessionRef
+from ..execution.pairings import File, refs_in, sessions_in
 from ..execution.worker import Worker
 from .context import RunContext
 from .trainer import Trainer, Training
@@ -34,9 +34,10 @@ def teach_in_turn(
         seed = derive_seed(config.seed, config.purpose, "tiling")
         pairing = replace(pairing, student=pairing.student.with_features_from(seed))
     for session in sessions:
-        ref = SessionRef(pairing.given(policy=File("policy", policy)), session)
-        (batch,) = pack(config, [ref], Packing(transport), 1, worker.max_lanes)
-        done = worker.play(config, *batch).whole().done
+        taught = pairing.given(policy=File("policy", policy))
+        sets = [sessions_in(taught, range(session, session + 1))]
+        ((batch, chosen),) = pack(config, sets, Packing(transport), 1, worker.max_lanes)
+        done = worker.play(config, refs_in(sets, batch), chosen).whole().done
         assert done is not None
         policy = policy | done.teachers[0]
     return policy

@@ -70,8 +70,8 @@ def shortcoming(expert: Score, random: Score, good_reward: float | None) -> str 
 def _score(context: RunContext, pairing: Pairing, count: int) -> Score:
     """Each episode is a session, so that they share ticks. Exact sums ignore their order."""
     config, played = context.expert_config("expert score", 1), list[Any]()
-    refs = first_sessions(pairing, count)
-    context.engine.play(config, refs, context.short, attrgetter("episodes"), played.extend)
+    sets = first_sessions(pairing, count)
+    context.engine.play(config, sets, context.short, attrgetter("episodes"), played.extend)
     steps, rewards, successes = (
         [e[key].item() for e in played] for key in ("steps", "reward", "success")
     )

@@ -9,7 +9,7 @@ import numpy as np
 from ...agents.teachers.base import Learner
 from ...protocol.support.arrays import Array, Arrays
 from ..execution.batching import Packing, pack
-from ..execution.pairings import File, Pairing, SessionConfig, SessionRef
+from ..execution.pairings import File, Pairing, SessionConfig, refs_in, sessions_in
 from ..execution.worker import Worker
 from .context import RunContext
 
@@ -35,10 +35,11 @@ class Training(Generic[Kind]):
         """Each policy's mean reward an episode, as lanes that meet the same students."""
         config = replace(self.config, purpose=f"{self.config.purpose}, {purpose}")
         taught = [self.pairing.given(policy=File(str(n), p)) for n, p in enumerate(policies)]
-        refs = [SessionRef(pairing, n, tag) for tag, pairing in enumerate(taught) for n in sessions]
+        sets = [sessions_in(pairing, sessions, tag) for tag, pairing in enumerate(taught)]
+        packing = Packing("fused", self.lanes)
         rewards: dict[tuple[int, int], float] = {}
-        for batch in pack(config, refs, Packing("fused", self.lanes), 1, worker.max_lanes):
-            rewards |= worker.play(config, *batch).means("reward")
+        for batch, transport in pack(config, sets, packing, 1, worker.max_lanes):
+            rewards |= worker.play(config, refs_in(sets, batch), transport).means("reward")
         return np.array([np.mean([rewards[i, n] for n in sessions]) for i in range(len(taught))])
 
 

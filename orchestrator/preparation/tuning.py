@@ -13,7 +13,7 @@ from ...agents.students import STUDENTS
 from ...agents.teachers import TEACHERS
 from ...protocol.support.arrays import Array
 from ..execution.outcome import Outcome
-from ..execution.pairings import Pairing, first_sessions, lanes_of
+from ..execution.pairings import Pairing, sessions_in
 from ..experiment.experiment import Experiment
 from ..storage.atomic import write_json
 from .context import RunContext
@@ -68,15 +68,14 @@ def _best_values(context: RunContext, pairings: dict[str, Pairing]) -> dict[str,
     tried: dict[tuple[str, float], list[tuple[float, float]]] = defaultdict(list)
     for candidates, sessions in rounds_of(context.experiment):
         trials = [(key, value) for key, values in ranked.items() for value in values[:candidates]]
-        refs = [
-            ref
+        sets = [
+            sessions_in(_with(pairings[key], value), sessions, tag)
             for tag, (key, value) in enumerate(trials)
-            for ref in first_sessions(_with(pairings[key], value), sessions.stop, tag)
-            if ref.session in sessions
         ]
-        context.progress.begin("Tuning", len(lanes_of(refs)) * config.length)
+        lanes = sum(len(own.sessions) * own.pairing.class_size for own in sets)
+        context.progress.begin("Tuning", lanes * config.length)
         means: dict[tuple[int, int], tuple[float, float]] = {}
-        context.engine.play(config, refs, context.long, _reward_and_advice, means.update)
+        context.engine.play(config, sets, context.long, _reward_and_advice, means.update)
         for tag, session in sorted(means):  # so that the order in which batches end changes nothing
             tried[trials[tag]].append(means[tag, session])
         for key, values in ranked.items():
