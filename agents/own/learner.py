@@ -17,7 +17,7 @@ from ...protocol import rows
 from ...protocol.errors import Fault
 from ...protocol.messages import Advise, Announce, Begin, End, Join, Kept, Observe, Step
 from ...protocol.referee import bound_action
-from ...protocol.support.seeds import keeping_global_generators, seed_global_generators
+from ...protocol.support.seeds import keeping_global_generators, seed_global_generators, users_seed
 from ...protocol.support.user_code import TO_BUILD, busy, takes
 from ...protocol.transport.agent_loop import as_started_agent, batches
 from ...protocol.transport.connection import Connection
@@ -64,6 +64,10 @@ class LearnerEnv(gymnasium.Env[Any, Any]):
     def __init__(self, connection: Connection, begin: Begin, calls: Calls) -> None:
         self.observation_space = space_of(begin.world.own_form)
         self.action_space = gymnasium.spaces.Discrete(begin.world.actions)
+        seed = calls.sessions[0].seed  # learners explore with `action_space.sample()`
+        self.action_space.seed(users_seed(seed, "actions"))
+        self.observation_space.seed(users_seed(seed, "observations"))
+        super().reset(seed=users_seed(seed, "environment"))
         self._connection, self._begin, self._outputs = connection, begin, calls.outputs
         self._row_type, self._may_ask = begin.observation_row, begin.brief.lanes[0].may_ask
         self._policy: Callable[..., Any] | None = None

@@ -150,6 +150,22 @@ def test_the_code_after_a_loop_that_counts_its_steps_runs(tmp_path):
     assert (results.folder_of(0) / "model").read_text() == "saved"
 
 
+def test_a_learner_that_samples_from_its_spaces_repeats_from_the_seed(tmp_path):
+    def sampling(env, session):
+        session.log(seen=env.observation_space.sample(), drawn=env.np_random.random())
+        while True:
+            env.reset()
+            while not any(env.step(env.action_space.sample())[2:4]):
+                pass
+
+    keys = {"teacher": "none", "sessions": 2, "evaluate_every": 0}
+    first, again = (play(tmp_path / name, sampling, **keys) for name in ("first", "again"))
+    assert first.episodes.equals(again.episodes)
+    assert first.measures.equals(again.measures)
+    one, other = (first.episodes.filter(session=n)["steps"].to_list() for n in (0, 1))
+    assert one != other
+
+
 def test_a_learner_is_told_what_happened_and_evaluation_changes_nothing(tmp_path):
     student = {"kind": at_random, "may_ask": True, "options": {"asks": True}}
     results = play(tmp_path / "a", student, episodes=12, sessions=2, budget=5)
