@@ -72,6 +72,12 @@ class Server:
         """From another thread."""
         self.loop.call_soon_threadsafe(function, *arguments)
 
+    def next_choice(self) -> str:
+        """In short waits, since the signal handler of polars lets no Ctrl-C end an endless one."""
+        while True:
+            with suppress(queue.Empty):
+                return self.choices.get(timeout=1)
+
     async def _serve(self) -> None:
         application = web.Application(middlewares=[self._guard])
         application.router.add_get("/", self._page)

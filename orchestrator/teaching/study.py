@@ -57,7 +57,7 @@ def hold_study(
             results = run(extended, path, workers=1, desk=server.desk)
             server.call(server.lesson.conclude, _outcome(results, sessions - 1, setting.journal))
             print(f"Report: {path / 'report.html'}", flush=True)
-            if server.choices.get() == "quit":
+            if server.next_choice() == "quit":
                 return
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import select
 import shutil
+import signal
 import subprocess
 from contextlib import contextmanager
 
@@ -30,13 +31,19 @@ def chromium():
 def teaching(folder, *arguments):
     """Yields the process, whose `address` is the one that it printed."""
     command = [*TUTELAGE, "teach", *map(str, arguments), "--no-browser", "--out", "out"]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # even in a background job
+    ) as process:
         try:
             assert select.select([process.stdout], [], [], 120)[0], "it printed no address"
             process.address = re.search(r"http://\S+", process.stdout.readline())[0]
             yield process
         finally:
-            process.terminate()  # as Ctrl-C does, which a background job would ignore
+            process.send_signal(signal.SIGINT)
             try:
                 process.wait(30)
             finally:

@@ -152,6 +152,7 @@ def test_no_tab_interruption_or_crash_loses_advice_or_spends_it_twice(browser, t
     assert taught(tmp_path).select("episode", "step").rows() == places
     with teaching(tmp_path, *arguments) as process:
         open_page(browser, process, "over")
+    assert process.returncode == 130
     changed = tutelage("teach", *arguments, "--set", "budget=5", "--out", "out", cwd=tmp_path)
     assert changed.returncode == 2
 
