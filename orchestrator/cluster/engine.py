@@ -87,7 +87,9 @@ class ClusterEngine(Engine):
     def collect(self, future: Future[Result]) -> Result:
         self._out.discard(future)
         self._client.loop.add_callback(self._held.release)
-        return future.result()
+        if isinstance(result := future.result(), BadInput | Fault):
+            raise result
+        return result
 
     def check(self) -> None:
         if time.monotonic() - self._counted < COUNT_EVERY:

@@ -26,13 +26,15 @@ Job = Callable[[Worker, Any], Any]
 
 
 def work(run: str, job: str, item: object) -> object:
-    """The task that Dask runs."""
+    """The task that Dask runs. It returns our own errors, which Dask would log as crashes."""
     worker = get_worker()
     try:
         plugin = worker.plugins.get(run)
         if not isinstance(plugin, RunPlugin):
             raise Fault("the run was stopped")
         return plugin.work(job, item)
+    except (BadInput, Fault) as error:
+        return error
     finally:
         if worker.status in (Status.closing, Status.closed):
             raise Reschedule  # the job was cut short for the worker's sake, not the run's

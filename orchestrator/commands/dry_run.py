@@ -35,7 +35,7 @@ def print_plan(experiment: Experiment, out: Path, keep_stored: bool) -> None:
             )
         ],
         labels=2,
-        caption=f"Conditions: {len(conditions):,}. "
+        caption=f"Conditions: {played.sum():,}. "
         f"{keys.unit.capitalize()} in a session: {keys.length:,}.",
     )
 
