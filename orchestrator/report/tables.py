@@ -120,6 +120,13 @@ def remarks(run: FinishedRun) -> list[str]:
         said.append(
             f"{short:,} sessions ended no episode, so the means in training leave them out."
         )
+    alone = {c.student for c in manifest.conditions if c.kind == "none"}
+    if alone and (others := sorted({c.student for c in manifest.conditions} - alone)):
+        more = f" and {len(others) - MAX_NAMED:,} more" * (len(others) > MAX_NAMED)
+        said.append(
+            "To compare a student with no advice, add it to the `students` of `none`. These are "
+            f"not among them: {', '.join(others[:MAX_NAMED])}{more}."
+        )
     random, as_random = manifest.random_play, []
     for condition, row in zip(manifest.conditions, run.summary.iter_rows(named=True), strict=True):
         if condition.sessions_tag != condition.tag:

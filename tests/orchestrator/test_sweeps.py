@@ -11,6 +11,7 @@ from support import tutelage, write_experiment
 
 from tutelage.orchestrator import BadInput, Experiment, run
 from tutelage.orchestrator.commands.dry_run import print_plan
+from tutelage.orchestrator.report.tables import remarks
 
 SMALL = {"sessions": 2, "episodes": 5}
 OPTIONS = {"transport": "fused", "report": False}
@@ -61,6 +62,7 @@ def test_a_teacher_teaches_only_its_students_and_may_gain_more(tmp_path):
         ("sarsa alpha=0.2", "early"),
         ("random", "none"),
     ]
+    assert any(said.endswith("them: sarsa alpha=0.1, sarsa alpha=0.2.") for said in remarks(first))
     assert len(first.figures()["learning"].axes) == 1
     assert play("sarsa", "random").summary.height == 4
     with pytest.raises(BadInput, match=r"no student is called 'sarse'.*sarsa"):
