@@ -50,7 +50,7 @@ def images() -> None:
 
 def preparation() -> None:
     """Every default. A first run does little but learn the expert, which the second copies."""
-    for task in ("CartPole-v1", "LunarLander-v3", "MountainCar-v0"):
+    for task in ("LunarLander-v3", "MountainCar-v0"):
         with tempfile.TemporaryDirectory() as folder:
             times = [time.perf_counter()]
             for name, keys in (("expert", {"sessions": 1, "steps": 10}), ("reported", {})):

@@ -25,7 +25,7 @@ def report(
         Option(metavar="DIR", help="Also save figures there as PDF and SVG, and tables as LaTeX."),
     ] = None,
     width: Annotated[
-        float | None, Option(metavar="INCHES", help="Of those figures. [default: 6.5]")
+        float | None, Option(metavar="INCHES", help="Of those figures and tables. [default: 6.5]")
     ] = None,
     measure: Annotated[
         str | None, Option(metavar="steps|reward|success", help="What their curves show.")
@@ -37,6 +37,10 @@ def report(
         int | None, Option(metavar="N", help="On each curve. Fewer are smoother.")
     ] = None,
     only: Only = None,
+    columns: Annotated[
+        list[str] | None,
+        Option("--column", metavar="HEADING", help="One to keep in the saved tables."),
+    ] = None,
     statistics: Annotated[
         bool, Option("--statistics", help="Add the measures by which papers compare methods.")
     ] = False,
@@ -53,14 +57,15 @@ def report(
     from ..report.arranging import run_name
     from ..report.figures import Drawing, pictures_of
     from ..report.findings import across_tasks_table, statistics_table
-    from ..report.latex import save_as_latex
+    from ..report.latex import narrowed, save_as_latex
     from ..report.page import table_of, write_report
     from ..report.plotting import PAGE, save_for_print
     from ..report.tables import print_table
+    from ..results.finished_run import choose
 
-    if figures is None and (width or measure or against or points or only):
+    if figures is None and (width or measure or against or points or only or columns):
         raise BadInput(
-            "--width, --measure, --against, --points and --only are for figures: give --figures DIR"
+            "--width, --measure, --against, --points, --only and --column need --figures DIR"
         )
     runs = [load(folder) for folder in folders]
     suffixes = [f"-{number}" * (len(runs) > 1) for number in range(1, len(runs) + 1)]
@@ -77,13 +82,13 @@ def report(
         print_table(table.headings, table.rows, table.labels, table.caption)
     if figures:
         drawing = Drawing(PAGE if width is None else width, measure, against, points)
+        saved = {f"summary{s}": table_of(run, "") for run, s in zip(runs, suffixes, strict=True)}
+        conditions = [condition for _, condition in choose(runs, _choices(only))]
+        saved = narrowed(saved | tables, conditions, columns or [])
         for picture in pictures_of(runs, drawing, _choices(only)):
             save_for_print(picture.figure, figures, picture.name)
-        summaries = {
-            f"summary{s}": table_of(run, "") for run, s in zip(runs, suffixes, strict=True)
-        }
-        for name, table in (summaries | tables).items():
-            save_as_latex(table, figures / f"{name}.tex")
+        for name, table in saved.items():
+            save_as_latex(table, figures / f"{name}.tex", drawing.width)
         print(f"Figures and tables: {figures}")
     out = out or (folders[0] / "report.html" if len(runs) == 1 else Path("comparison.html"))
     write_report(runs, out, [*tables.values()], threshold)

@@ -119,7 +119,7 @@ def logged_table(run: FinishedRun, title: str) -> TextTable | None:
 
 
 _POOLED = {"Interquartile mean": "iqm", "Beats the baseline": "beats"}
-_BEATS = "The last column is the chance that a session beats one of the baseline."
+_BEATS = "Beats the baseline is the chance that a session beats one of the baseline."
 
 
 def _table(

@@ -231,10 +231,33 @@ def test_a_saved_student_plays_as_it_did_and_can_teach(teacher, tmp_path):
         assert played.episodes["steps"].item() == final
 
 
-def test_a_label_stays_text_in_latex(tmp_path):
+def test_a_label_stays_text_in_latex_and_a_narrow_table_stacks_its_intervals(tmp_path):
     rows = [[r"[a]_1 & 5% \input{x}", "-1.5 ± 0.2"]]
-    save_as_latex(TextTable("", "Two\nlines", ["Teacher", "Jump-start"], rows, 1), tmp_path / "t")
-    lines = (tmp_path / "t").read_text().splitlines()
-    assert lines[:2] == ["% Two lines", r"\begin{tabular}{lr}"]
-    assert lines[3] == r"Teacher & Jump-start \\"
-    assert lines[5] == r"{[}a]\_1 \& 5\% \textbackslash{}input\{x\} & $-$1.5 $\pm$ 0.2 \\"
+    table = TextTable("", "Two\nlines", ["Teacher", "Jump-start"], rows, 1)
+    label = r"{[}a]\_1 \& 5\% \textbackslash{}input\{x\}"
+
+    def lines(width):
+        save_as_latex(table, tmp_path / "t", width)
+        return (tmp_path / "t").read_text().splitlines()
+
+    assert lines(6.5)[0] == "% Two lines"
+    assert lines(6.5)[2:7] == [
+        r"\begin{tabular}{lr}",
+        r"\toprule",
+        r"Teacher & Jump-start \\",
+        r"\midrule",
+        label + r" & $-$1.5 $\pm$ 0.2 \\",
+    ]
+    assert lines(2)[-4:-2] == [label + r" & $-$1.5 \\[-2pt]", r" & \scriptsize $\pm$ 0.2 \\[2pt]"]
+
+
+def test_saved_tables_keep_the_conditions_and_columns_that_are_chosen(results, tmp_path):
+    only = [f"--only={own}" for own in ("teacher=none", "teacher=regret", "budget=8")]
+    command = "report", results.folder, "--out=r.html", "--figures=.", "--statistics", *only
+    assert tutelage(*command, "--column", " SCORE", cwd=tmp_path).returncode == 0
+    summary, statistics = ((tmp_path / f"{n}.tex").read_text() for n in ("summary", "statistics"))
+    assert r"Student & Teacher & Budget & Score \\" in summary
+    assert "Area" in statistics
+    for text in (summary, statistics):
+        assert re.findall(r"(?m)^sarsa & (\w+) & (\w+)", text) == [("none", "any"), ("regret", "8")]
+    assert "did you mean 'score'" in tutelage(*command, "--column=scor", cwd=tmp_path).stderr
