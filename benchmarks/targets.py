@@ -15,7 +15,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from ceilings import loop_rate, on_one_core, round_trip_rate
-from timing import TUTELAGE, time_command
+from timing import TUTELAGE, Timed, time_command
 
 CORES = len(os.sched_getaffinity(0))
 CORRECTING = {"kind": "mistake-correcting", "threshold": 1.0}
@@ -42,8 +42,19 @@ def many_lanes() -> Iterator[Row]:
         time_command(tuned).rate / CORES / loop_rate(),
         "",
     )
+    rate = time_command(keys | {"sessions": 16_384}).rate / CORES
+    yield "16,384 sessions over ZeroMQ", rate / loop_rate(), "≥ 0.5"
     peak = time_command(keys, "--workers", "1", watch_memory=True).trio_megabytes
     yield "Megabytes of one trio at its fullest", peak, "≤ 500"
+
+
+def refilling() -> Iterator[Row]:
+    """Sessions of equal length keep every lane busy to the end, which is all that refilling can."""
+    keys = PLAIN | {"sessions": 2048}
+    gains = [
+        time_command(keys | {"steps": 30_500}).rate / time_command(keys).rate for _ in range(3)
+    ]
+    yield "Steps a second with no idle lanes, to the usual", sorted(gains)[1], ""
 
 
 def one_lane() -> Iterator[Row]:
@@ -162,14 +173,18 @@ def neural_growth() -> Iterator[Row]:
         wrappers = [stack | {"kwargs": {"stack_size": frames}}]
         return {"kind": "gym:MinAtar/Breakout-v1", "wrappers": wrappers}
 
-    keys = {"task": stacked(1), "student": "dqn", "teacher": "none", "sessions": 2, "steps": 2000}
-    yield from _tenfold("dqn on MinAtar", keys, steps=20_000, sessions=20, task=stacked(10))
+    keys = {"task": stacked(1), "student": "dqn", "teacher": "none", "sessions": 2, "steps": 8000}
+    yield from _tenfold("dqn on MinAtar", keys, steps=80_000, sessions=20, task=stacked(10))
 
 
 def _tenfold(name: str, usual: dict[str, Any], **larger: Any) -> Iterator[Row]:
-    base = time_command(usual, watch_memory=True)
+    def timed(keys: dict[str, Any]) -> Timed:
+        time_command(keys | ({"steps": 600} if "steps" in keys else {"episodes": 1}))  # compiles
+        return time_command(keys, watch_memory=True)
+
+    base = timed(usual)
     for key, value in larger.items():
-        grown = time_command(usual | {key: value}, watch_memory=True)
+        grown = timed(usual | {key: value})
         what = f"{name}, ten times the {'observation' if key == 'task' else key}"
         yield f"{what}: time", grown.seconds / base.seconds, "≤ 10"
         yield f"{what}: memory", grown.trio_megabytes / base.trio_megabytes, "≤ 10"
@@ -214,6 +229,7 @@ def _seconds(work: Callable[[], Any]) -> float:
 
 BENCHMARKS = (
     many_lanes,
+    refilling,
     one_lane,
     shared_lanes,
     advice_use,
