@@ -32,9 +32,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     internal: ClassVar[tuple[str, ...]] = ()  # fields that roles are sent, and users never write
     # Fields that stored runs may lack. When empty or false they are left out, so that digests hold.
     added_later: ClassVar[tuple[str, ...]] = ()
-    swept_as_lists: ClassVar[
-        tuple[str, ...]
-    ] = ()  # each takes a list, so a list of lists sweeps it
+    swept_as_lists: ClassVar[tuple[str, ...]] = ()  # lists, which a list of lists sweeps
 
     @classmethod
     def presets(cls, table: Mapping[str, Any]) -> dict[str, Any]:
