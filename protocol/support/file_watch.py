@@ -78,7 +78,9 @@ class Watch:
             return
         flags = arguments[2] if event == "open" else 0
         if event == "os.rename" or flags & _WRITING:
-            return self._note("appended" if flags & os.O_APPEND else "wrote", path, "")
+            if not os.fsdecode(name).endswith(".pyc"):  # which stands for its source only when read
+                self._note("appended" if flags & os.O_APPEND else "wrote", path, "")
+            return
         if event in ("os.listdir", "os.scandir") and (path == self.home or _holds_modules(path)):
             return
         if (found := digest(path)) and self.since <= path.stat().st_mtime <= time.time():

@@ -117,7 +117,10 @@ def test_a_teacher_differs_with_the_student_that_it_trains_on():
     ],
     ids=["script", "shell", "module"],
 )
-def test_a_program_counts_with_all_that_it_reads_and_nothing_that_it_writes(command, tmp_path):
+def test_a_program_counts_with_all_that_it_reads_and_nothing_that_it_writes(
+    command, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # as users run Python
     (tmp_path / "parts").mkdir()
     files = {
         "mine.py": f"open('log.txt', 'a').write('.')\nfrom parts import rule\n{TEACHER}",
