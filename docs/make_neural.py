@@ -31,7 +31,7 @@ SUITES = {
         ["imitate", "margin", "wrong", "baselines"],
     ),
     "images": Suite(
-        {"MinAtar/Breakout-v1": 100_000},
+        {"MinAtar/Breakout-v1": 100_000, "MinAtar/SpaceInvaders-v1": 100_000},
         500,
         10_000,
         ["imitate", "baselines"],
@@ -52,7 +52,7 @@ BASELINES = [
 def keys_of(group: str, suite: Suite) -> dict[str, Any]:
     student, teacher, budget = {
         "imitate": (IMITATE, ["none", "regret"], [suite.small, suite.large]),
-        "margin": (MARGIN, "regret", suite.small),
+        "margin": (MARGIN, "regret", [suite.small, suite.large]),
         "wrong": (IMITATE, WRONG, suite.small),
         "baselines": (BASELINES, "early", suite.large),
     }[group]
