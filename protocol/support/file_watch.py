@@ -74,13 +74,15 @@ class Watch:
         name = arguments[event == "os.rename"]
         if not (self.code and isinstance(name, (str, bytes, os.PathLike))):
             return
-        if (path := users_file(os.path.abspath(os.fsdecode(name)), self.home)) is None:  # noqa: PTH100
+        name, flags = os.fsdecode(name), arguments[2] if event == "open" else 0
+        writes = event == "os.rename" or flags & _WRITING
+        if name.endswith(".pyc") and not writes:  # cached bytecode stands for its source
+            with suppress(ValueError):
+                name = importlib.util.source_from_cache(name)
+        if (path := users_file(os.path.abspath(name), self.home)) is None:  # noqa: PTH100
             return
-        flags = arguments[2] if event == "open" else 0
-        if event == "os.rename" or flags & _WRITING:
-            if not os.fsdecode(name).endswith(".pyc"):  # which stands for its source only when read
-                self._note("appended" if flags & os.O_APPEND else "wrote", path, "")
-            return
+        if writes:
+            return self._note("appended" if flags & os.O_APPEND else "wrote", path, "")
         if event in ("os.listdir", "os.scandir") and (path == self.home or _holds_modules(path)):
             return
         if (found := digest(path)) and self.since <= path.stat().st_mtime <= time.time():
@@ -157,8 +159,6 @@ def is_users_file(name: str) -> bool:
 @lru_cache(4096)
 def users_file(name: str, home: Path) -> "Path | None":
     """None for what belongs to Python, a library, Tutelage, the system or a cache."""
-    if name.endswith(".pyc") and "__pycache__" in name:
-        name = importlib.util.source_from_cache(name)
     path = Path(name)
     tutelage = Path(__file__).parents[2]
     installed = [tutelage / part for part in ("protocol", "environment", "agents", "orchestrator")]

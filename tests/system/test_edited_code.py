@@ -138,6 +138,21 @@ def test_a_program_counts_with_all_that_it_reads_and_nothing_that_it_writes(
     assert set(code["files"]) == set(list(files)[:5])
 
 
+@pytest.mark.parametrize("elsewhere", [False, True], ids=["beside it", "elsewhere"])
+def test_a_module_counts_when_only_its_cached_bytecode_is_read(elsewhere, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    cache = ["-X", "pycache_prefix=bytecode"] * elsewhere
+    files = {"mine.py": f"import rule\n{TEACHER}", "rule.py": "MOST = 1", "action.txt": "2"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    for _ in ("caches", "reads the cache"):
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        results = run_tiny(tmp_path, {"teacher": external(["python", *cache, "mine.py"])})
+        (code,) = results.record["code"].values()
+        assert set(code["files"]) == set(files)
+        assert list(tmp_path.rglob("rule.*.pyc"))
+
+
 def test_an_edited_experiment_gets_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folders = []
