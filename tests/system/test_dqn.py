@@ -11,8 +11,8 @@ from peers import EXAMPLES, assert_same_play, external
 from support import WORLD, one_row, row_of
 
 from tutelage.agents.network import Inputs, first_weights, forward, layers_in
-from tutelage.agents.students.dqn import replay
-from tutelage.agents.students.dqn.losses import DoubleQ, Imitation, WithMargin
+from tutelage.agents.students.dqn import networks, replay
+from tutelage.agents.students.dqn.losses import DoubleQ, Imitation, WithMargin, averaged_outputs
 from tutelage.agents.students.dqn.networks import Design, Networks
 from tutelage.agents.students.dqn.settings import PRESETS
 from tutelage.orchestrator import BadInput, Experiment, Fault, run
@@ -77,6 +77,14 @@ def some_transitions(random, world, heads):
     return replay.Transitions(*(own[0] for own in ours)), plain, learning
 
 
+@pytest.fixture(params=[True, False], ids=["in turns", "at once, as on a GPU"])
+def either_way_over_lanes(request, monkeypatch):
+    monkeypatch.setattr(networks, "ON_CPU", networks.ON_CPU and request.param)
+    for name in ("_learner", "_repeated_learner", "_reader"):
+        monkeypatch.setattr(networks, name, getattr(networks, name).__wrapped__)  # uncached
+
+
+@pytest.mark.usefixtures("either_way_over_lanes")
 @pytest.mark.parametrize(
     ("world", "heads"), [(WORLD, 1), (MASKED, 1), (MASKED, 3)], ids=["plain", "masks", "heads"]
 )
@@ -198,6 +206,23 @@ def test_the_imitation_loss_is_cross_entropy_and_spares_the_shortcut_from_decay(
     ]
     plain = np.mean(surprises) + 0.01 * sum(np.square(weights).sum() for weights, _ in deep)
     assert float(Imitation(0.01)(design, layers, None, examples)) == pytest.approx(plain, rel=1e-5)
+
+
+@pytest.mark.usefixtures("either_way_over_lanes")
+def test_repeated_updates_are_single_ones_and_each_lane_reads_its_own_network():
+    repeated, single, untaught = (Networks(design_of(3), [1, 2], "imitation") for _ in range(3))
+    (states, labels, _), _ = some_advice()
+    batches = states.reshape(2, 2, 3, -1), labels.reshape(2, 2, 3, -1), np.zeros((2, 2), "i4")
+    second = np.array([False, True])
+    repeated.learn(Imitation(), second, replay.Examples(*batches), repeated=True)
+    for number in range(2):
+        single.learn(Imitation(), second, replay.Examples(*(own[:, number] for own in batches)))
+
+    read = repeated.read(averaged_outputs, np.array([True, True]), states[:2])
+    for lane, expected in enumerate([untaught, single]):
+        plain = textbook.outputs(expected.layers(lane, second=True), states[lane])
+        np.testing.assert_allclose(read[lane], plain, atol=1e-5)
+    assert not np.allclose(read[1], untaught.read(averaged_outputs, second, states[:2])[1])
 
 
 @pytest.fixture(scope="module")
