@@ -44,7 +44,7 @@ class Tiles(NamedTuple):
             for grid in range(len(active)):
                 active[grid] = active[grid] * len(active) + grid
 
-    def weave(self) -> "Tiles":
+    def weave(self) -> Tiles:
         """The same tiles, numbered so that those of one state lie close together in memory."""
         return self._replace(woven=not self.hashed)
 

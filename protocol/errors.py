@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 
 class BadInput(ValueError):
@@ -18,13 +17,10 @@ class Fault(RuntimeError):
         self.role = role  # the one at fault, as in "teacher-2"
         self.rule = rule  # one of `rules`
 
-    def reworded(self, message: str) -> "Fault":
+    def reworded(self, message: str) -> Fault:
         fault = type(self)(message)
         vars(fault).update(vars(self))
         return fault
-
-
-Failure = TypeVar("Failure", BadInput, Fault)
 
 
 def broke(role: str, rule: str, detail: str) -> Fault:
@@ -51,7 +47,7 @@ def minding_memory(role: str) -> Iterator[None]:
         raise Fault(f"the {role} ran {out_of_memory(str(error))}") from None
 
 
-def with_traceback(error: Failure, traceback: str | None) -> Failure:
+def with_traceback[Failure: (BadInput, Fault)](error: Failure, traceback: str | None) -> Failure:
     """Attach the traceback of users' code. Python shows it, and a run keeps it in its logs."""
     if traceback:
         error.add_note(printable(traceback))

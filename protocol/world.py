@@ -29,7 +29,7 @@ class StateForm(Value, frozen=True, omit_defaults=True):
     space: Literal["Box", "Discrete", "MultiDiscrete", "MultiBinary"] = "Box"
     low: list[float | None] = field(default_factory=list)  # for each number, or one for them all
     high: list[float | None] = field(default_factory=list)  # None where there is no bound
-    parts: list["StateForm"] = field(default_factory=list)
+    parts: list[StateForm] = field(default_factory=list)
     name: str = ""  # of a part: its key, or its place in the tuple
 
     @property
@@ -40,7 +40,7 @@ class StateForm(Value, frozen=True, omit_defaults=True):
     def nbytes(self) -> int:
         return sum(own.size * np.dtype(own.dtype).itemsize for own in self.leaves())
 
-    def leaves(self) -> list["StateForm"]:
+    def leaves(self) -> list[StateForm]:
         """The forms of its arrays, in the order in which they travel."""
         return [leaf for part in self.parts for leaf in part.leaves()] or [self]
 
@@ -55,7 +55,7 @@ class StateForm(Value, frozen=True, omit_defaults=True):
             for column in part.take_apart([own[key] for own in observations])
         ]
 
-    def put_together(self, leaves: Iterator[Any], plain: Callable[["StateForm", Any], Any]) -> Any:
+    def put_together(self, leaves: Iterator[Any], plain: Callable[[StateForm, Any], Any]) -> Any:
         """The dict, tuple or array that holds the next of these leaves."""
         if not self.parts:
             return plain(self, next(leaves))

@@ -140,7 +140,7 @@ class LoadedFunction:
         answer = answer.detach().cpu() if hasattr(answer, "detach") else answer
         try:
             return np.asarray(answer).astype(float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise self._refusal(f"{answer!r:.80}") from None
 
     def _refusal(self, got: str) -> Fault:

@@ -39,7 +39,7 @@ def open_sb3(path: str, world: World) -> Values:
             observation = {key: np.asarray(observation[key]) for key in wanted}
         try:
             tensor = policy.obs_to_tensor(observation)[0]
-        except (ValueError, AssertionError):
+        except ValueError, AssertionError:
             raise BadInput(
                 f"{path} was trained on the observations {policy.observation_space}, which this "
                 "task's are not: give it the same task.wrappers"
@@ -60,7 +60,7 @@ def _sb3_policy(path: str, _digest: str) -> Any:
     try:
         with zipfile.ZipFile(path) as archive:
             saved = json.loads(archive.read("data"))
-    except (zipfile.BadZipFile, KeyError, ValueError):
+    except zipfile.BadZipFile, KeyError, ValueError:
         raise BadInput(f"{path} is not a model that Stable-Baselines3 saved") from None
     marks = {"exploration_fraction": "DQN", "clip_range": "PPO", "gae_lambda": "A2C"}
     if not (name := next((name for mark, name in marks.items() if mark in saved), None)):

@@ -43,6 +43,6 @@ def network_file(inputs: Inputs, layers: Sequence[Layer]) -> Arrays:
 def network_fits(file: Arrays, world: World) -> bool:
     try:
         values = NeuralExpert(file, world).values(np.zeros((1, world.dimensions)))
-    except (LookupError, TypeError, ValueError, ZeroDivisionError):
+    except LookupError, TypeError, ValueError, ZeroDivisionError:
         return False
     return values.shape == (1, world.actions)

@@ -45,7 +45,7 @@ class SessionOver(BaseException):
     """Ends a learner's loop. It is no `Exception`, so that no library's handler swallows it."""
 
 
-def run_learner(train: Callable[["LearnerEnv", Session], object]) -> None:
+def run_learner(train: Callable[[LearnerEnv, Session], object]) -> None:
     """Study until the run ends, by calling `train(env, session)` once for each session."""
     with as_started_agent() as connection:
         for begin in batches(connection, "student", max_lanes=1):

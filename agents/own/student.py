@@ -76,7 +76,7 @@ _MOVE = layout(("action", "i8"), ("advised", "i8"), ("worse", "i8"))
 
 
 class _Role:
-    def __init__(self, learners: "_OneByOne | _AllAtOnce", begin: Begin, calls: Calls) -> None:
+    def __init__(self, learners: _OneByOne | _AllAtOnce, begin: Begin, calls: Calls) -> None:
         self.learners, self.calls = learners, calls
         self.may_ask = np.array([lane.may_ask for lane in begin.brief.lanes])
         # The latest of each lane in training.

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from msgspec import Meta
@@ -13,7 +13,6 @@ from ...protocol.support.settings import AgentSettings, Label, Number, Share, be
 from ...protocol.world import World
 
 Threshold = Number | Literal["auto"]
-Own = TypeVar("Own")
 
 
 class Rule(Protocol):
@@ -26,7 +25,7 @@ class Rule(Protocol):
         """
 
 
-class LaneConfig(NamedTuple, Generic[Own]):
+class LaneConfig[Own](NamedTuple):
     """What a rule is built from, for one lane."""
 
     settings: Own

@@ -53,7 +53,7 @@ def _write_masks(infos: Sequence[Any], rows: Array) -> bool:
     """A state at which an episode ends need have no mask, and then allows everything."""
     masks, ended = rows["mask"], (rows["terminated"] | rows["truncated"]) != 0
     nothing = [0] * masks.shape[1]
-    given = [info["action_mask"] if "action_mask" in info else nothing for info in infos]  # noqa: SIM401
+    given = [info["action_mask"] if "action_mask" in info else nothing for info in infos]
     masks[:] = np.reshape(given, masks.shape) != 0
     empty = ~masks.any(axis=1)
     masks[empty] = 1
@@ -72,7 +72,7 @@ def checked(step: Any, label: str) -> Step:
         raise misfit(label, f"a reward must be one number, not the vector {reward!r:.60}")
     try:
         state, number = _copied(state), float(np.array(reward, float).item())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise misfit(label, f"a state and a reward must be numbers, not {step[:2]!r:.80}") from None
     if not math.isfinite(number):
         shown = "NaN" if math.isnan(number) and reward is not None else reward

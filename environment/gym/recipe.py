@@ -2,7 +2,7 @@
 
 import copy
 import sys
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from msgspec import field
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import gymnasium
     from gymnasium.envs.registration import EnvSpec
 
-Environment: TypeAlias = "gymnasium.Env[Any, Any]"
+type Environment = gymnasium.Env[Any, Any]
 
 
 LIBRARIES = {"MinAtar/": "minatar.gym", "MiniGrid-": "minigrid", "ALE/": "ale_py"}
@@ -50,7 +50,7 @@ class Recipe(Value, frozen=True):
             return known
         return module or module_of(self.entry_point or "")
 
-    def registration(self) -> tuple["EnvSpec", dict[str, Any]]:
+    def registration(self) -> tuple[EnvSpec, dict[str, Any]]:
         """With arguments of its own, which no other environment can change."""
         import gymnasium
 

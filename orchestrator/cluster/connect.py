@@ -27,14 +27,14 @@ Tls = tuple[TlsPath, TlsPath, TlsPath]
 
 
 class Cluster(NamedTuple):
-    client: "Client | None"
+    client: Client | None
     address: str
     tls: Tls | None
     wait: float
 
     @classmethod
     def chosen(
-        cls, client: "Client | None", address: str | None, tls: Tls | None, wait: float
+        cls, client: Client | None, address: str | None, tls: Tls | None, wait: float
     ) -> Self | None:
         """The cluster that these options name, if any."""
         if not 0 < wait <= MAX_WAIT:
@@ -54,11 +54,11 @@ class Cluster(NamedTuple):
     @contextmanager
     def engine(
         self,
-        experiment: "Experiment",
-        launch: "LaunchOptions",
+        experiment: Experiment,
+        launch: LaunchOptions,
         workers: int | None,
-        progress: "ProgressBar",
-    ) -> Iterator["Engine"]:
+        progress: ProgressBar,
+    ) -> Iterator[Engine]:
         from .engine import ClusterEngine
         from .preflight import Requirements
 
@@ -69,7 +69,7 @@ class Cluster(NamedTuple):
             yield engine
 
     @contextmanager
-    def _connect(self) -> Iterator["Client"]:
+    def _connect(self) -> Iterator[Client]:
         from distributed import Client
 
         options = {"security": self._security(), "timeout": min(self.wait, CONNECTING)}

@@ -21,7 +21,7 @@ from distributed.protocol.serialize import to_serialize
 
 from ...protocol.errors import BadInput, Fault
 from ...protocol.support import release
-from ..execution.engine import WIND_DOWN, Engine, Item, Result
+from ..execution.engine import WIND_DOWN, Engine
 from ..execution.trio import LaunchOptions
 from ..execution.worker import Worker
 from ..progress import ProgressBar
@@ -68,7 +68,9 @@ class ClusterEngine(Engine):
             self._ask(client.register_plugin, plugin)
         self._refuse(self._ask(client.run, missing_on_worker, self._run, on_error="ignore"))
 
-    def submit(self, job: Callable[[Worker, Item], Result], item: Item) -> Future[Result]:
+    def submit[Item, Result](
+        self, job: Callable[[Worker, Item], Result], item: Item
+    ) -> Future[Result]:
         if not self._out:  # an adaptive cluster rightly has no workers while it has no jobs
             self._had_workers = time.monotonic()
         if job is not self._job[0]:
@@ -84,7 +86,7 @@ class ClusterEngine(Engine):
         self._out.add(future)
         return future
 
-    def collect(self, future: Future[Result]) -> Result:
+    def collect[Result](self, future: Future[Result]) -> Result:
         self._out.discard(future)
         self._client.loop.add_callback(self._held.release)
         if isinstance(result := future.result(), BadInput | Fault):
@@ -197,5 +199,5 @@ class ClusterEngine(Engine):
             raise Fault(f"one job was on several workers as they died, last {last}") from None
         except TimeoutError:
             raise Fault(f"the cluster did not answer in {self._to_answer:g} s (--wait)") from None
-        except (OSError, CancelledError, ClosedClientError):
+        except OSError, CancelledError, ClosedClientError:
             raise Fault("lost the connection to the cluster; the same command resumes") from None

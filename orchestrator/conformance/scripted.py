@@ -50,7 +50,7 @@ class ScriptedStudent:
         self.intended = announcements["action"].tolist()
 
     def follow(self, observations: Array, advice: Array, steps: Array) -> None:
-        steps["action"] = [*map(bound_action, self.intended, advice)]
+        steps["action"] = [*map(bound_action, self.intended, advice, strict=True)]
 
     def act(self, observations: Array, steps: Array) -> None:
         steps["action"] = [self.script(self.sessions[seen.lane], seen) for seen in observations]

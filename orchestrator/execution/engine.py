@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from ...protocol.errors import Fault
 from ...protocol.support.arrays import Array
@@ -16,9 +16,6 @@ from .outcome import Outcome
 from .pairings import Programs, SessionConfig, SessionSet, refs_in
 from .trio import LaunchOptions
 from .worker import Worker, WorkerPool
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 WIND_DOWN = 3.0  # seconds that stopped jobs have to hand in what they finished
 
@@ -30,10 +27,12 @@ class Engine:
     def warm_up(self, trios: int) -> None:
         """Start trios ahead of their first batch, where that pays."""
 
-    def submit(self, job: Callable[[Worker, Item], Result], item: Item) -> Future[Result]:
+    def submit[Item, Result](
+        self, job: Callable[[Worker, Item], Result], item: Item
+    ) -> Future[Result]:
         raise NotImplementedError
 
-    def collect(self, future: Future[Result]) -> Result:
+    def collect[Result](self, future: Future[Result]) -> Result:
         """The result of a job that is done."""
         return future.result()
 
@@ -44,7 +43,7 @@ class Engine:
         """Tell running jobs to end early, and the others not to start."""
         raise NotImplementedError
 
-    def each(
+    def each[Item, Result](
         self,
         job: Callable[[Worker, Item], Result],
         items: Iterable[Item],
@@ -91,7 +90,7 @@ class Engine:
                         finish(future)
             raise
 
-    def play(
+    def play[Result](
         self,
         config: SessionConfig,
         sets: Sequence[SessionSet],
@@ -118,13 +117,13 @@ class Engine:
         return limits
 
 
-def _noting(
+def _noting[Item, Result](
     job: Callable[[Worker, Item], Result], worker: Worker, item: Item
 ) -> tuple[Result, list[Note]]:
     return job(worker, item), worker.take_notes()
 
 
-def _play(
+def _play[Result](
     config: SessionConfig,
     sets: list[SessionSet],
     reduce: Callable[[Outcome], Result],
@@ -148,7 +147,9 @@ class LocalEngine(Engine):
     def warm_up(self, trios: int) -> None:
         self._pool.warm_up(min(trios, self.workers))
 
-    def submit(self, job: Callable[[Worker, Item], Result], item: Item) -> Future[Result]:
+    def submit[Item, Result](
+        self, job: Callable[[Worker, Item], Result], item: Item
+    ) -> Future[Result]:
         def on_a_worker() -> Result:
             with self._pool.lend() as worker:
                 return job(worker, item)

@@ -71,7 +71,7 @@ class Pairing:
         (teacher,) = self.teachers
         return teacher
 
-    def given(self, **files: File) -> "Pairing":
+    def given(self, **files: File) -> Pairing:
         """The same with more files for its one teacher."""
         teacher = self.teacher._replace(files=self.teacher.files | files)
         return replace(self, teachers=(teacher,))

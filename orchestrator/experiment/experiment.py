@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -51,9 +51,6 @@ from .parsing import (
     with_default_kinds,
 )
 
-Kind = TypeVar("Kind", bound=Settings)
-Agent = TypeVar("Agent", StudentSettings, TeacherSettings)
-
 SURVEY_VERSION = 2  # stored findings of another are found again
 
 
@@ -68,7 +65,7 @@ UNSETTLED = Settled()
 
 
 @dataclass
-class Listed(Generic[Agent]):
+class Listed[Agent: (StudentSettings, TeacherSettings)]:
     """A student or a teacher, as one value of each of its table's sweeps makes it."""
 
     settings: Agent
@@ -76,7 +73,7 @@ class Listed(Generic[Agent]):
     names: set[str]  # its own, and that of its table
     students: list[str] | None  # a teacher's, if it does not teach all
 
-    def teaches(self, student: "Listed[StudentSettings]") -> bool:
+    def teaches(self, student: Listed[StudentSettings]) -> bool:
         return self.students is None or not student.names.isdisjoint(self.students)
 
 
@@ -278,7 +275,7 @@ class Experiment:
             table["expert"] = EXPERTS.table(self._expert(teacher.expert, "expert"))
         return table
 
-    def _settings(
+    def _settings[Kind: Settings](
         self, kinds: Registry[Kind], table: str | Table, where: str, defaults: dict[str, Table]
     ) -> Kind:
         table = as_table(table)
@@ -300,7 +297,9 @@ class Experiment:
         named = {"id": name.strip()} if colon else {}
         return kinds.load(Spec(family, suited | named | table), where).resolved(self.folder)
 
-    def _agents(self, kinds: Registry[Agent], tables: Agents, role: str) -> list[Listed[Agent]]:
+    def _agents[Agent: (StudentSettings, TeacherSettings)](
+        self, kinds: Registry[Agent], tables: Agents, role: str
+    ) -> list[Listed[Agent]]:
         agents = []
         for number, given in enumerate(_listed(tables)):
             where, table = f"{role}.{number}", as_table(given)

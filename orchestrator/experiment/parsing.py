@@ -81,7 +81,7 @@ def assign(keys: dict[str, Any], assignment: str) -> None:
         raise BadInput(f"--set takes KEY=VALUE, not {assignment!r}")
     try:
         value = tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
+    except tomllib.TOMLDecodeError, RecursionError:
         value = text  # a bare word, since shells eat quotes
     path: list[str] = []
     for part in key.split("."):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,11 +13,9 @@ from ..execution.pairings import File, Pairing, SessionConfig, refs_in, sessions
 from ..execution.worker import Worker
 from .context import RunContext
 
-Kind = TypeVar("Kind", bound=Learner)
-
 
 @dataclass(frozen=True)
-class Training(Generic[Kind]):
+class Training[Kind: Learner]:
     config: SessionConfig
     pairing: Pairing
     name: str

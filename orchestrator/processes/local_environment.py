@@ -26,7 +26,7 @@ def main(sockets: str, records: str, *agents: str) -> None:
         Recorder(Path(records), connections)
     try:
         serve_batches(connections[0], connections[1:], (_student, _teacher))
-    except (BadInput, Fault):
+    except BadInput, Fault:
         sys.exit(1)  # the orchestrator has been told why
     finally:
         close_all(*connections)

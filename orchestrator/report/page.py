@@ -27,7 +27,7 @@ def write_report(
 ) -> None:
     """One run's report, or a comparison of several. `more` tables follow the summaries."""
     names = [run_name(run, runs) for run in runs]
-    tables: list[TextTable | None] = [*map(table_of, runs, names), *more]
+    tables: list[TextTable | None] = [*map(table_of, runs, names, strict=True), *more]
     for run, name in zip(runs, names, strict=True):
         of = f" ({name})" * (len(runs) > 1)
         tables.append(budgets_table(run, f"How much advice is needed{of}", threshold))

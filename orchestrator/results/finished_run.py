@@ -183,7 +183,7 @@ class FinishedRun:
         """Damage inside a file shows only when that part of it is read."""
         try:
             yield
-        except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        except OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException:
             raise BadInput(
                 f"{self.folder / table}.parquet is missing or damaged: running again with the same "
                 "--out rebuilds it"

@@ -125,7 +125,7 @@ def read_manifest(folder: Path) -> Manifest:
             return msgspec.convert(stored | {"format": FORMAT}, Manifest)
     except OSError as error:
         raise BadInput(f"{folder} holds no run: cannot read run.json: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError:
         raise BadInput(f"{path} is not the record of a Tutelage run") from None
     raise BadInput(f"{path} has format {found}, and this release reads up to {FORMAT}: upgrade")
 

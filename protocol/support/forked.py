@@ -32,7 +32,7 @@ class Forked:
             with suppress(BrokenPipeError):  # its last message may say why
                 self._pipe.send((method, arguments))
             answer = self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             status = self._end()
             raise Fault(f"the {self.label} {_ending(status)}") from None
         if isinstance(answer, Fault | BadInput):

@@ -11,7 +11,7 @@ import os
 import secrets
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
@@ -22,9 +22,6 @@ from numba.extending import intrinsic, is_jitted, overload_method, register_jita
 from .arrays import Array
 from .kernel_cache import KernelCache
 from .operating_system import refuse_windows
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Role = TypeVar("Role")
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _METHOD_ARGUMENTS: dict[str, int] = {}
@@ -53,7 +50,7 @@ _number_symbols_at_random()
 os.register_at_fork(after_in_child=_number_symbols_at_random)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function or a named tuple's method on first use, and cache it on disk."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     compiled._cache = KernelCache(function)
@@ -62,12 +59,12 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a function. Called from Python, it runs as Python."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def bind(role: Role) -> Role:
+def bind[Role](role: Role) -> Role:
     """The same role, for Python code that calls it at every tick, always with the same types.
 
     numba works out the types of a call's arguments each time, which takes longer than a tick of

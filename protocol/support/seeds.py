@@ -34,7 +34,7 @@ def global_generators() -> object:
     _, words, *position = np.random.get_state()
     torch = sys.modules.get("torch")
     torch_state = torch and torch.get_rng_state().numpy().tobytes()
-    return random.getstate(), bytes(words), position, torch_state  # type: ignore[arg-type]
+    return random.getstate(), bytes(words), position, torch_state
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, cast
 
 import msgspec
 from msgspec import Meta, Struct, inspect
@@ -57,10 +57,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         }
 
 
-Kind = TypeVar("Kind", bound=Settings)
-
-
-def check(table: Mapping[str, Any], kind: type[Kind], where: str = "") -> Kind:
+def check[Kind: Settings](table: Mapping[str, Any], kind: type[Kind], where: str = "") -> Kind:
     """The table as settings, or BadInput that names the key at fault."""
     prefix = f"{where}." if where else ""
     known = _options(kind)
@@ -116,7 +113,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"; did you mean {close[0]!r}?" if close else f"; choose from {', '.join(known)}"
 
 
-class Registry(Generic[Kind]):
+class Registry[Kind: Settings]:
     """Kinds by name. A kind's module is imported only when it is used."""
 
     def __init__(self, role: str, package: str, kinds: dict[str, str]) -> None:
@@ -154,7 +151,7 @@ class AgentSettings(Settings, frozen=True, kw_only=True):
         """The command that starts it. Only the kind "external" has one."""
         return tuple(expanded(getattr(self, "command", [])))
 
-    def users_code(self) -> "UsersCode | None":
+    def users_code(self) -> UsersCode | None:
         if not (command := self.program()):
             return None
         return UsersCode(program_name(command), [command, getattr(self, "options", {})])

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import msgspec
 from msgspec import Struct
@@ -14,8 +14,6 @@ from .file_watch import GROUP
 
 QUESTION, ANSWER = "question", "answer"  # files in the group's private folder
 
-Asked = TypeVar("Asked")
-
 
 class Answer(Struct):
     content: Any = None
@@ -23,7 +21,7 @@ class Answer(Struct):
     bad_input: bool = False
 
 
-def answer(work: Callable[[Asked, float], object], kind: type[Asked]) -> NoReturn:
+def answer[Asked](work: Callable[[Asked, float], object], kind: type[Asked]) -> NoReturn:
     """`work` gets the request, and the seconds that users' code has for one call."""
     folder = Path(os.environ[GROUP])
     request, deadline = msgspec.msgpack.decode((folder / QUESTION).read_bytes())

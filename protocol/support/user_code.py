@@ -7,15 +7,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from .. import rules
 from ..errors import BadInput, Fault, with_traceback
 from .file_watch import is_users_file, watch_as
 from .module_state import ModuleState
 from .seeds import global_generators
-
-Item = TypeVar("Item")
 
 # Seconds that one call may take, beyond the deadline.
 TO_CALL, TO_BUILD = 10.0, 600.0
@@ -39,7 +37,7 @@ class Activity:
 ACTIVITY = Activity()
 
 
-def one_by_one(items: Iterable[Item]) -> Iterator[Item]:
+def one_by_one[Item](items: Iterable[Item]) -> Iterator[Item]:
     """The call for each item gets the whole deadline, however many lanes share the reply."""
     for item in items:
         ACTIVITY.calls += 1
@@ -62,7 +60,7 @@ def running(code: str, label: str, allowance: float = TO_CALL) -> Iterator[None]
     try:
         with busy(allowance):
             yield
-    except (Fault, BadInput):
+    except Fault, BadInput:
         raise
     except (Exception, SystemExit) as error:
         raise failure(label, error) from error

@@ -127,7 +127,7 @@ def as_started_agent() -> Iterator[Connection]:
     try:
         with reporting_to(connection):
             yield connection
-    except (BadInput, Fault):
+    except BadInput, Fault:
         sys.exit(1)  # the environment has been told why
 
 

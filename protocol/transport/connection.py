@@ -9,7 +9,6 @@ import struct
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
 
 import zmq
 
@@ -44,8 +43,6 @@ class Context(zmq.Context[zmq.SyncSocket]):
         super().__init__(io_threads)
         self.set(zmq.MAX_SOCKETS, self.get(zmq.SOCKET_LIMIT))  # the default holds 341 connections
 
-
-Reply = TypeVar("Reply", bound=Message)
 
 # All in seconds.
 START_GRACE = 10.0  # added to the deadline while a role starts, or prepares a batch
@@ -196,7 +193,7 @@ class Connection:
                     raise self._late(f", and {self.max_busy:g} s more of being busy")
             self.while_waiting()
 
-    def expect(self, kind: type[Reply]) -> Reply:
+    def expect[Reply: Message](self, kind: type[Reply]) -> Reply:
         """The reply to the last request."""
         reply = self.receive()
         if isinstance(reply, kind) and reply.seq == self.seq:

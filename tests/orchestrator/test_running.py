@@ -1,5 +1,6 @@
 """Whole runs through the Python API."""
 
+import inspect
 import json
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ from support import row_of
 
 from tutelage.agents.experts import no_expert
 from tutelage.agents.teachers.early import Silent
-from tutelage.orchestrator import BadInput, Experiment, load, run
+from tutelage.orchestrator import BadInput, Experiment, Results, load, run
 from tutelage.orchestrator.execution import batching
 from tutelage.orchestrator.execution.batching import Packing
 from tutelage.orchestrator.execution.pairings import (
@@ -337,3 +338,8 @@ def test_a_long_run_writes_its_progress_to_a_log(tmp_path, monkeypatch, capsys):
     assert not capsys.readouterr().err
     run(experiment, tmp_path / "logged", transport="direct", report=False)
     assert "Teaching: 100%" in capsys.readouterr().err
+
+
+def test_the_signatures_that_mention_libraries_imported_late_can_be_inspected():
+    assert "client" in inspect.signature(run).parameters
+    assert "width" in inspect.signature(Results.figures).parameters

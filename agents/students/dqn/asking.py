@@ -115,7 +115,7 @@ class Chance(NamedTuple):
     lanes: Array
 
     @classmethod
-    def of(cls, seeds: list[int], purpose: str) -> "Chance":
+    def of(cls, seeds: list[int], purpose: str) -> Chance:
         lanes = np.zeros(len(seeds), layout(("stream", *STREAM), ("drawn", "f8")))
         lanes["stream"][:, 0] = [derive_seed(seed, purpose) for seed in seeds]
         return cls(lanes)

@@ -27,7 +27,7 @@ AVERAGING = 0.05  # the imitator acts by a running mean of its weights, which fo
 NOVELTY_OUTPUTS = 16
 
 
-def build_student(lanes: Sequence["Dqn"], begin: Begin) -> BuiltStudent:
+def build_student(lanes: Sequence[Dqn], begin: Begin) -> BuiltStudent:
     """The lanes differ in their thresholds at most."""
     settings, threshold = lanes[0], np.array([lane.ask_threshold for lane in lanes])
     world, seeds = begin.world, [lane.seed for lane in begin.brief.lanes]
@@ -88,7 +88,7 @@ def build_student(lanes: Sequence["Dqn"], begin: Begin) -> BuiltStudent:
     return BuiltStudent(keeper, keeper.keep)
 
 
-def _actor(settings: "Dqn", begin: Begin, seeds: list[int], budgets: Array) -> Actor:
+def _actor(settings: Dqn, begin: Begin, seeds: list[int], budgets: Array) -> Actor:
     world, count = begin.world, len(seeds)
     policies = 2 if settings.advice in ("imitate", "margin") else 1
     rules = np.zeros(1, RULES)

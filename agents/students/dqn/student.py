@@ -47,7 +47,7 @@ class DqnStudent:
     with_margin: WithMargin | None
     imitator: Fitted | None
     clone: Clone | None
-    reuse: "Reuse | None"
+    reuse: Reuse | None
     asker: Asker | None
 
     def __post_init__(self) -> None:
