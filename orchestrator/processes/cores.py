@@ -19,8 +19,7 @@ PROC = Path("/proc/self")
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min([cores, *map(math.ceil, _cpu_quotas())])
+    return min([os.process_cpu_count() or 1, *map(math.ceil, _cpu_quotas())])
 
 
 def usable_memory() -> int:
