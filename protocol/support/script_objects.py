@@ -160,7 +160,10 @@ def _outline(value: Any, inside: tuple[int, ...]) -> object:
         return value.__module__, value.__qualname__  # its file is watched when it is imported
     if isinstance(value, type):
         own = {
-            k: v for k, v in vars(value).items() if not k.startswith(("__", "_abc")) or callable(v)
+            k: v
+            for k, v in vars(value).items()
+            if (callable(v) or not k.startswith(("__", "_abc")))
+            and not k.startswith("__annotate")  # it holds the whole class, with its line number
         }
         return of(value.__bases__, own)
     if isinstance(value, types.FunctionType):

@@ -14,11 +14,13 @@ from support import row_of
 from tutelage.orchestrator import BadInput, Experiment, Fault, run
 
 ENVIRONMENT = """
-import gymnasium
+import dataclasses, gymnasium
 
 LENGTH = 5
 
+@dataclasses.dataclass
 class Corridor(gymnasium.Env):
+    place: int = 0
     action_space, observation_space = gymnasium.spaces.Discrete(2), gymnasium.spaces.Discrete(9)
 
     def reset(self, *, seed=None, options=None):
