@@ -180,9 +180,11 @@ def _play(context: RunContext, packing: Packing, check: bool, report: bool) -> l
     folder.update(releases=releases, libraries=installed)
 
     prepared = prepare(context, experiment.conditions)
-    # polars and matplotlib are slow to import, and this thread will only be waiting.
-    last_step = ".report.page" if report else ".loading"
-    Thread(target=import_module, args=(last_step, __package__)).start()
+    # polars and matplotlib are slow to import, and this thread will only be waiting. But roles that
+    # play in this process import too, and two threads that import scipy at once can deadlock.
+    if packing.transport == "zmq":
+        last_step = ".report.page" if report else ".loading"
+        Thread(target=import_module, args=(last_step, __package__)).start()
     _play_missing(context, prepared, stored, packing)
     return prepared
 
